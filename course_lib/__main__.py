@@ -1,0 +1,5 @@
+"""`python -m course_lib` is the `gpu-course` command."""
+
+from .cli import main
+
+raise SystemExit(main())
