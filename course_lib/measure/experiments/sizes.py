@@ -1,0 +1,36 @@
+"""Problem sizes fitted to a GPU: well past its L2 cache, and well inside its memory."""
+
+import math
+
+from ..results import Gpu
+
+MIB = 1 << 20
+FLOAT_BYTES = 4
+BLOCK = 256
+
+
+def stream_floats(gpu: Gpu) -> int:
+    """Elements in a float32 array that must come from DRAM. A power of two.
+
+    The array is at least 8 times L2 and 128 MiB, but at most a sixteenth of the GPU's memory: an
+    experiment holds up to four of them, and a laptop's desktop needs some memory too.
+    """
+    wanted = 1 << math.ceil(math.log2(max(8 * gpu.l2_bytes, 128 * MIB)))
+    allowed = 1 << math.floor(math.log2(gpu.memory_bytes / 16))
+    return min(wanted, allowed) // FLOAT_BYTES
+
+
+def stream_shape(gpu: Gpu) -> tuple[int, int]:
+    """`stream_floats` as a nearly square matrix."""
+    count = stream_floats(gpu)
+    rows = 1 << (count.bit_length() - 1) // 2
+    return rows, count // rows
+
+
+def largest_product(gpu: Gpu) -> int:
+    """Small GPUs get a smaller product: Windows resets a GPU that is busy for two seconds."""
+    return 4096 if gpu.multiprocessors >= 64 else 2048 if gpu.multiprocessors >= 12 else 1024
+
+
+def blocks(count: int, per_block: int = BLOCK) -> int:
+    return -(-count // per_block)

@@ -1,0 +1,112 @@
+"""Runs an experiment live where it can, replays it where it cannot, and makes recordings."""
+
+import datetime
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from .. import backend
+from . import experiments, machine  # noqa: F401  (importing experiments registers them)
+from .experiment import EXPERIMENTS, Experiment
+from .recording import Recording, RecordingError, load, locate, save
+from .results import Result, Run
+
+VARIABLE = "GPU_COURSE_RECORDING"
+DEFAULT = "h100"
+
+Where = str | os.PathLike[str]
+
+_in_use: Path | None = None
+
+
+def run(name: str, recording: Where | None = None) -> Result:
+    """The result of the experiment `name`: measured now on a GPU, or else from a recording.
+
+    Naming a recording, here or with `use_recording`, replays it even on a GPU. A CPU experiment is
+    always measured now.
+    """
+    chosen = find(name)
+    if chosen.on_cpu:
+        return Result(name, tuple(chosen.body()), "live", machine.this_cpu(), _today())
+    where = recording or _in_use or os.environ.get(VARIABLE)
+    if not where and backend.current().name == "gpu":
+        gpu = machine.this_gpu()
+        return Result(name, tuple(chosen.body(gpu)), "live", gpu.name, _today(), gpu)
+    return _replay(chosen, locate(where or DEFAULT))
+
+
+def use_recording(recording: Where | None) -> None:
+    """Replay every GPU experiment from this file (or shipped name) from now on. None undoes it."""
+    global _in_use
+    path = None if recording is None else locate(recording).resolve()
+    if path:
+        load(path)
+    _in_use = path
+
+
+def find(name: str) -> Experiment:
+    if name not in EXPERIMENTS:
+        raise ValueError(f"There is no experiment {name!r}. There are: {', '.join(EXPERIMENTS)}.")
+    return EXPERIMENTS[name]
+
+
+def recordable() -> list[str]:
+    return [name for name, chosen in EXPERIMENTS.items() if not chosen.on_cpu]
+
+
+def outdated(recording: Recording) -> dict[str, str]:
+    """The experiments that need recording again, each with `missing`, `stale` or `incomplete`."""
+    found = {}
+    for name in recordable():
+        stored = recording.experiments.get(name)
+        if stored is None:
+            found[name] = "missing"
+        elif stored.fingerprint != EXPERIMENTS[name].fingerprint():
+            found[name] = "stale"
+        elif EXPERIMENTS[name].lacking(stored.samples):
+            found[name] = "incomplete"
+    return found
+
+
+def record(path: Path, names: Sequence[str]) -> Iterator[str]:
+    """Measure each experiment into the recording at `path`, yielding its name once it is saved.
+
+    Whatever else the file holds is kept.
+    """
+    chosen = [find(name) for name in names]
+    if on_cpu := [each.name for each in chosen if each.on_cpu]:
+        raise ValueError(f"{on_cpu[0]} always runs live on the CPU, so it is never recorded.")
+    if not path.parent.is_dir():
+        raise RecordingError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    gpu = machine.this_gpu()
+    old = load(path) if path.exists() else Recording(gpu, {})
+    if old.gpu.name != gpu.name:
+        raise RecordingError(
+            f"{path} is from the {old.gpu.name}, and this is the {gpu.name}. A recording "
+            "holds one GPU: name a new file."
+        )
+    runs = dict(old.experiments)
+    for each in chosen:
+        runs[each.name] = Run(_today(), machine.software(), each.fingerprint(), (*each.body(gpu),))
+        save(Recording(gpu, runs), path)
+        yield each.name
+
+
+def _replay(chosen: Experiment, path: Path) -> Result:
+    recording = load(path)
+    stored = recording.experiments.get(chosen.name)
+    problem = chosen.lacking(stored.samples) if stored else "it was never recorded there"
+    if stored is None or problem:
+        raise RecordingError(
+            f"The recording {path} cannot supply {chosen.name}: {problem}. On its GPU, run "
+            f"`gpu-course record {path.name} --only {chosen.name}`."
+        )
+    fresh = stored.fingerprint == chosen.fingerprint()
+    gpu = recording.gpu
+    return Result(
+        chosen.name, stored.samples, "recorded" if fresh else "stale", gpu.name, stored.date, gpu
+    )
+
+
+def _today() -> str:
+    return datetime.date.today().isoformat()
