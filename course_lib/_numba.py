@@ -1,0 +1,125 @@
+"""Everything that reaches past Numba's public interface, so that an upgrade breaks one file."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numba import cuda
+from numba.core import sigutils, types
+from numba.core.errors import NumbaError
+from numba.core.typing import Context
+from numba.np.numpy_support import from_dtype
+
+ALIGNMENT = 256  # of every allocation on a GPU
+
+
+@dataclass(frozen=True)
+class DeviceBytes:
+    """Where a device array's elements are, and how to read and write a stretch of that memory."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: np.dtype
+    address: int
+    misalignment: int  # address, modulo the alignment that a GPU would give its allocation
+    read: Callable[[int, int], np.ndarray]
+    write: Callable[[int, np.ndarray], None]
+
+
+def device_bytes(value: Any) -> DeviceBytes | None:
+    """Describes a device array of either backend, or anything with CUDA's array interface."""
+    if isinstance(getattr(value, "_ary", None), np.ndarray):
+        return _simulated(value._ary)
+    if hasattr(value, "__cuda_array_interface__") and hasattr(cuda, "as_cuda_array"):
+        return _real(value if hasattr(value, "copy_to_host") else cuda.as_cuda_array(value))
+    return None
+
+
+def _simulated(array: np.ndarray) -> DeviceBytes:
+    owner = array
+    while isinstance(owner.base, np.ndarray):
+        owner = owner.base
+    whole, start, address = owner.ravel("K").view(np.uint8), owner.ctypes.data, array.ctypes.data
+
+    def read(at: int, count: int) -> np.ndarray:
+        return whole[at - start : at - start + count]
+
+    def write(at: int, data: np.ndarray) -> None:
+        read(at, data.size)[:] = data
+
+    offset = (address - start) % ALIGNMENT
+    return DeviceBytes(array.shape, array.strides, array.dtype, address, offset, read, write)
+
+
+def _real(array: Any) -> DeviceBytes:
+    def raw(at: int, count: int) -> Any:
+        interface = {"shape": (count,), "typestr": "|u1", "data": (at, False), "version": 3}
+        return cuda.from_cuda_array_interface(interface, owner=array)
+
+    def read(at: int, count: int) -> np.ndarray:
+        cuda.synchronize()
+        return raw(at, count).copy_to_host()
+
+    def write(at: int, data: np.ndarray) -> None:
+        raw(at, data.size).copy_to_device(data)
+
+    address = int(array.__cuda_array_interface__["data"][0] or 0)
+    offset = address % ALIGNMENT
+    return DeviceBytes(array.shape, array.strides, array.dtype, address, offset, read, write)
+
+
+def number_dtype(value: Any) -> np.dtype | None:
+    """The dtype that `value` names, if it is a number type of Numba's or NumPy's."""
+    if isinstance(value, type) and issubclass(value, np.number | np.bool_):
+        return np.dtype(value)
+    if isinstance(value, np.dtype):
+        return value
+    # numba-cuda may carry its own copy of Numba's type classes.
+    if any(base.__name__ in ("Number", "Boolean") for base in type(value).__mro__):
+        name = getattr(value, "name", None)
+        return np.dtype(name) if name in np.sctypeDict else None
+    return None
+
+
+@functools.cache
+def _context() -> Any:
+    context = Context()
+    context.refresh()
+    return context
+
+
+@functools.cache
+def operator_types(operator: Any, *dtypes: np.dtype) -> tuple[np.dtype, ...] | None:
+    """The result and operand types that Numba picks for an operator, or None if it refuses."""
+    try:
+        found = _context().resolve_function_type(operator, tuple(map(from_dtype, dtypes)), {})
+    except NumbaError:
+        return None
+    return found and tuple(np.dtype(t.name) for t in (found.return_type, *found.args))
+
+
+@functools.cache
+def unified(first: np.dtype, second: np.dtype) -> np.dtype:
+    """The type that Numba gives a variable which may hold either."""
+    if np.float16 in (first, second):  # Numba's CPU side has no float16
+        return np.promote_types(first, second)
+    return np.dtype(_context().unify_types(from_dtype(first), from_dtype(second)).name)
+
+
+@dataclass(frozen=True)
+class Declared:
+    """One type in a `jit` signature: a number when `ndim` is None, else an array."""
+
+    dtype: np.dtype | None
+    ndim: int | None
+
+
+def declared_types(signature: Any) -> list[Declared]:
+    """The return type and then the argument types of a signature, given as text or as an object."""
+    arguments, result = sigutils.normalize_signature(signature)
+    return [
+        Declared(number_dtype(getattr(t, "dtype", t)), getattr(t, "ndim", None))
+        for t in (result or types.none, *arguments)
+    ]

@@ -1,0 +1,74 @@
+"""What one instruction of one warp costs in global and in shared memory.
+
+Each function takes byte addresses with a warp's 32 lanes on the last axis, where a negative
+address marks an idle lane, and returns one count for each warp.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+WARP = 32
+SECTOR_BYTES = 32
+BANKS = 32
+BANK_BYTES = 4
+
+_LANES = np.arange(WARP)
+
+
+def sectors(addresses: ArrayLike) -> np.ndarray:
+    """The distinct 32-byte sectors that each warp touches."""
+    return _distinct(_warps(addresses) // SECTOR_BYTES)[1].sum(axis=-1)
+
+
+def wavefronts(addresses: ArrayLike, itemsize: int = 4, store: bool = False) -> np.ndarray:
+    """The passes that shared memory needs to serve each warp."""
+    return wavefronts_and_least(addresses, itemsize, store)[0]
+
+
+def wavefronts_and_least(
+    addresses: ArrayLike, itemsize: int, store: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each warp's wavefronts, and what they would be with no bank conflict."""
+    if itemsize not in (1, 2, 4, 8, 16):
+        raise ValueError(f"itemsize is {itemsize}; one access moves 1, 2, 4, 8 or 16 bytes.")
+    warps = _warps(addresses)
+    width = max(itemsize, BANK_BYTES)
+    slots = BANKS * BANK_BYTES // width  # elements in one wavefront, and so lanes in one group
+    units = warps.reshape(-1, WARP) // width
+    counts = _passes(units, slots, slots)
+    if slots < WARP and not store:
+        # Loads whose lanes agree in pairs are served for twice as many lanes at once.
+        paired = _agrees(units, 1) | _agrees(units, 2)
+        counts[:, paired] = _passes(units[paired], 2 * slots, slots)
+    return counts[0].reshape(warps.shape[:-1]), counts[1].reshape(warps.shape[:-1])
+
+
+def _warps(addresses: ArrayLike) -> np.ndarray:
+    warps = np.asarray(addresses)
+    if warps.shape[-1:] != (WARP,) or warps.dtype.kind not in "iu":
+        raise ValueError(
+            f"Give {WARP} whole-number addresses for each warp (-1 for an idle lane), not "
+            f"{warps.dtype} of shape {warps.shape}."
+        )
+    return warps if warps.dtype.kind == "i" and warps.itemsize >= 4 else warps.astype(np.int64)
+
+
+def _distinct(units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row sorted, and a flag on the first of each value that an active lane holds."""
+    ordered = np.sort(units, axis=-1)
+    first = ordered >= 0
+    first[..., 1:] &= ordered[..., 1:] != ordered[..., :-1]
+    return ordered, first
+
+
+def _passes(units: np.ndarray, group: int, slots: int) -> np.ndarray:
+    ordered, first = _distinct(units.reshape(-1, group))
+    bins = np.arange(len(ordered))[:, None] * slots + ordered % slots
+    per_bank = np.bincount(bins[first], minlength=len(ordered) * slots)
+    worst = per_bank.reshape(len(units), WARP // group, slots).max(axis=-1)
+    return np.stack([worst.sum(axis=-1), (worst > 0).sum(axis=-1)])
+
+
+def _agrees(units: np.ndarray, partner: int) -> np.ndarray:
+    other = units[:, _LANES ^ partner]
+    return ((units == other) | (units < 0) | (other < 0)).all(axis=-1)

@@ -1,0 +1,128 @@
+"""Copies a launch's arguments into traced memory, and the results back when it has finished."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _numba
+from . import limits
+from .diagnostics import Refusal
+from .machine import Machine
+from .memory import Memory
+from .types import NONE, Array, Number, Tuple, Type
+from .values import View
+
+
+class Arguments:
+    """`types` and `values` are what the kernel receives.
+
+    As in a real launch, each NumPy array gets an aligned allocation of its own, while device
+    arrays keep their offsets, and those that overlap share their memory.
+    """
+
+    def __init__(self, machine: Machine, names: Sequence[str], given: Sequence[Any]) -> None:
+        self._machine = machine
+        self._writers: list[tuple[Memory, Callable[[], None]]] = []
+        self._bytes = 0
+        leaves = list(_leaves(given))
+        devices = {id(v): d for v in leaves if (d := _numba.device_bytes(v))}
+        self._reserve(sum(v.nbytes for v in leaves if isinstance(v, np.ndarray)))
+        self._placed = self._place_device_arrays(devices)
+        bound = [self._bind(name, value) for name, value in zip(names, given, strict=True)]
+        self.types = [type_ for type_, _ in bound]
+        self.values = tuple(value for _, value in bound)
+
+    def write_back(self) -> None:
+        for memory, write in self._writers:
+            if memory.changed:
+                write()
+
+    def _reserve(self, size: int) -> None:
+        self._bytes += size
+        if self._bytes > limits.TRACED_BYTES:
+            raise limits.too_large(f"its arrays pass {limits.TRACED_BYTES >> 20} MiB")
+
+    def _bind(self, name: str, value: Any) -> tuple[Type, Any]:
+        if value is None:
+            return NONE, None
+        if isinstance(value, tuple):
+            fields = getattr(value, "_fields", ())
+            names = [f"{name}.{f}" for f in fields] or [f"{name}[{i}]" for i in range(len(value))]
+            items = [self._bind(*pair) for pair in zip(names, value, strict=True)]
+            return Tuple(tuple(t for t, _ in items), fields), tuple(v for _, v in items)
+        if isinstance(value, bool | int | float | complex | np.number | np.bool_):
+            number = np.asarray(value)[()]
+            if not isinstance(number, np.generic):
+                raise ValueError(
+                    f"The argument `{name}` is {value}, which does not fit in 64 bits."
+                )
+            return Number(number.dtype), number
+        if isinstance(value, np.ndarray):
+            memory, layout = self._place_host_array(name, value)
+        elif id(value) in self._placed:
+            memory, layout = self._placed[id(value)]
+        else:
+            raise Refusal(
+                f"The argument `{name}` is a {type(value).__name__}. A kernel takes arrays, numbers "
+                "and tuples of them: convert a list with np.array."
+            )
+        root = self._machine.add_root(name, name, memory, *layout)
+        return Array(root.dtype, len(root.shape), frozenset([root])), View.of(root)
+
+    def _place_host_array(self, name: str, array: np.ndarray) -> tuple[Memory, tuple[Any, ...]]:
+        core = array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
+        if not (core.flags.c_contiguous or core.flags.f_contiguous) or array.dtype.hasobject:
+            raise Refusal(
+                f"The argument `{name}` is not one contiguous block of numbers, so it cannot be "
+                "copied to a GPU. Pass np.ascontiguousarray of it."
+            )
+        memory, raw = Memory("global", core.nbytes), np.asarray(core).ravel("K").view(np.uint8)
+        memory.data[: raw.size] = raw
+        if array.flags.writeable:
+            self._writers.append(
+                (memory, functools.partial(np.copyto, raw, memory.data[: raw.size]))
+            )
+        else:
+            memory.read_only = True
+        return memory, (array.dtype, array.shape, array.strides, 0)
+
+    def _place_device_arrays(self, arrays: dict[int, _numba.DeviceBytes]) -> dict[int, Any]:
+        groups: list[list[Any]] = []  # first byte, end, and the arrays between
+        for key, array in sorted(arrays.items(), key=lambda item: _extent(item[1])):
+            low, high = _extent(array)
+            if not groups or low >= groups[-1][1]:
+                groups.append([low, high, {}])
+            groups[-1][1] = max(groups[-1][1], high)
+            groups[-1][2][key] = array
+        self._reserve(sum(high - low for low, high, _ in groups))
+        placed = {}
+        for low, high, members in groups:
+            first = next(iter(members.values()))
+            lead = (first.misalignment + low - first.address) % _numba.ALIGNMENT
+            memory = Memory("global", lead + high - low)
+            if high > low:
+                contents = memory.data[lead : memory.size]
+                contents[:] = first.read(low, high - low)
+                self._writers.append((memory, functools.partial(first.write, low, contents)))
+            for key, array in members.items():
+                offset = lead + array.address - low
+                placed[key] = memory, (array.dtype, array.shape, array.strides, offset)
+        return placed
+
+
+def _leaves(values: Sequence[Any]) -> Iterator[Any]:
+    for value in values:
+        if isinstance(value, tuple):
+            yield from _leaves(value)
+        else:
+            yield value
+
+
+def _extent(array: _numba.DeviceBytes) -> tuple[int, int]:
+    if 0 in array.shape:
+        return array.address, array.address
+    reaches = [(n - 1) * stride for n, stride in zip(array.shape, array.strides, strict=True)]
+    low = array.address + sum(min(reach, 0) for reach in reaches)
+    return low, low + sum(map(abs, reaches)) + array.dtype.itemsize

@@ -1,0 +1,102 @@
+"""Counts what each access costs, by the rules in `hardware`."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+import numpy as np
+
+from ..hardware import SECTOR_BYTES, WARP, sectors
+from ..hardware.warps import BANK_BYTES, wavefronts_and_least
+from .diagnostics import Place
+from .memory import Access, Observer, Root, Site
+from .threads import Lanes
+
+_COSTS = {
+    "global": ("sectors",),
+    "shared": ("wavefronts", "conflicts"),
+    "local": (),
+    "constant": (),
+}
+
+COUNTERS = (
+    *(
+        f"{space}_{operation}_{unit}"
+        for space, costs in _COSTS.items()
+        for operation in (("load",) if space == "constant" else ("load", "store"))
+        for unit in ("requests", *costs, "elements", "bytes")
+    ),
+    "global_atomics",
+    "shared_atomics",
+    "flops",
+    "float64_flops",
+    "barriers",
+)
+
+
+class Cost:
+    """The running totals of one site on one array."""
+
+    __slots__ = ("bytes", "elements", "least", "passes", "requests")
+
+    def __init__(self) -> None:
+        self.requests = self.elements = self.bytes = 0
+        self.passes = 0  # sectors in global memory, wavefronts in shared
+        self.least = 0  # the passes if the lanes were side by side
+
+    def counters(self, space: str, operation: str) -> Counter[str]:
+        if operation == "atomic":
+            return Counter({f"{space}_atomics": self.elements})
+        totals = {
+            "requests": self.requests,
+            "elements": self.elements,
+            "bytes": self.bytes,
+            "sectors": self.passes,
+            "wavefronts": self.passes,
+            "conflicts": self.passes - self.least,
+        }
+        units = ("requests", "elements", "bytes", *_COSTS[space])
+        return Counter({f"{space}_{operation}_{unit}": totals[unit] for unit in units})
+
+
+class Counting(Observer):
+    def __init__(self) -> None:
+        self.costs: defaultdict[tuple[Site, Root], Cost] = defaultdict(Cost)
+        self.barriers: Counter[Place] = Counter()
+
+    def access(self, access: Access) -> None:
+        cost, lanes, space = (
+            self.costs[access.site, access.root],
+            access.lanes,
+            access.root.memory.space,
+        )
+        cost.requests += lanes.warps
+        cost.elements += lanes.count
+        cost.bytes += lanes.count * access.itemsize
+        if not _COSTS[space] or access.site.operation == "atomic":
+            return
+        one_address = access.address.shape[-1:] in ((), (1,))
+        if one_address and (space == "global" or access.itemsize <= BANK_BYTES):
+            cost.passes += lanes.warps
+            cost.least += lanes.warps
+            return
+        warps, copies = _warps(access.address, lanes)
+        if space == "global":
+            cost.passes += int(sectors(warps).sum()) * copies
+            cost.least += int((-(-lanes.per_warp * access.itemsize // SECTOR_BYTES)).sum())
+        else:
+            storing = access.site.operation == "store"
+            passes, least = wavefronts_and_least(warps, access.itemsize, storing)
+            cost.passes += int(passes.sum()) * copies
+            cost.least += int(least.sum()) * copies
+
+    def barrier(self, site: Site, lanes: Lanes, absent: Lanes | None) -> None:
+        blocks = int(lanes.bits.any(axis=1).sum())
+        self.barriers[site.place] += blocks * lanes.batch.blocks // len(lanes.bits)
+
+
+def _warps(address: Any, lanes: Lanes) -> tuple[np.ndarray, int]:
+    """Each distinct warp's addresses, and how many blocks repeat them."""
+    narrow = address.astype(np.int32)  # sorts faster, and the size limit keeps addresses in range
+    if not lanes.full or narrow.shape[-1:] != lanes.bits.shape[-1:]:
+        narrow = np.where(lanes.bits, narrow, np.int32(-1))
+    return narrow.reshape(-1, WARP), lanes.batch.blocks // len(narrow)

@@ -1,0 +1,84 @@
+"""What the tracer tells a learner: errors that stop a launch, and findings that do not."""
+
+from dataclasses import dataclass
+
+ERRORS = ("race", "uninitialized_read", "divergent_barrier")
+
+
+@dataclass(frozen=True)
+class Place:
+    """A source line. Its number counts from the top of the function's file or cell."""
+
+    function: str
+    line: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"line {self.line} of {self.function}"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault, however many threads hit it. A race or a divergent barrier has a second line."""
+
+    kind: str
+    line: int
+    message: str
+    function: str
+    other_line: int | None = None
+
+    @property
+    def is_error(self) -> bool:
+        """True if the result may be wrong, and false for advice."""
+        return self.kind in ERRORS
+
+    def __str__(self) -> str:
+        return f"{self.kind}, line {self.line} of {self.function}: {self.message}"
+
+
+class KernelError(Exception):
+    """A launch that cannot finish. `findings` holds the errors seen before it stopped."""
+
+    def __init__(self, kind: str, place: Place, message: str) -> None:
+        super().__init__(kind, place, message)
+        self.kind, self.line, self.message = kind, place.line, message
+        self.findings: tuple[Finding, ...] = ()
+        self._place = place
+
+    def __str__(self) -> str:
+        lines = [f"{self.kind}, {self._place}: {self.message}"]
+        if self._place.text:
+            lines.append(f"    {self._place.text.strip()}")
+        return "\n".join(lines + [f"Seen before it stopped: {f}" for f in self.findings])
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of a traceback, which would be all about the tracer."""
+        return [f"KernelError: {self}"]
+
+
+class Refusal(Exception):
+    """A `KernelError` that has yet to learn its line, from the code that catches it."""
+
+    def __init__(self, message: str, kind: str = "unsupported") -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+def would_not_compile(reason: str) -> Refusal:
+    return Refusal(f"Numba cannot compile this: {reason}")
+
+
+def not_traceable(what: str) -> Refusal:
+    return Refusal(f"The tracer cannot run {what}. docs/tracer.md lists what it can.")
+
+
+def located(error: Exception, place: Place) -> KernelError:
+    """Whatever went wrong at `place`, as a `KernelError`."""
+    if isinstance(error, KernelError):
+        return error
+    if isinstance(error, Refusal):
+        return KernelError(error.kind, place, str(error))
+    if isinstance(error, MemoryError):
+        return KernelError("too_large", place, "Memory ran out. Trace a smaller launch.")
+    cause = f"this line ({type(error).__name__}: {error})"
+    return KernelError("unsupported", place, str(not_traceable(cause)))

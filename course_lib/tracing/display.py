@@ -1,0 +1,61 @@
+"""How a report shows itself: a heading, its findings, and the traffic of each array."""
+
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+from .._table import Table
+
+if TYPE_CHECKING:
+    from .report import Report
+
+_UNITS = {"global": "sectors", "shared": "wavefronts"}
+
+
+def text(report: "Report") -> str:
+    return "\n".join([_heading(report), *map(str, report.findings), repr(_traffic(report))])
+
+
+def html(report: "Report") -> str:
+    heading = f"<p><b>{escape(_heading(report))}</b></p>"
+    return heading + findings_html(report) + _traffic(report)._repr_html_()
+
+
+def findings_html(report: "Report") -> str:
+    parts = []
+    for finding in report.findings:
+        level, colour = ("Error", "#d55e00") if finding.is_error else ("Advice", "#56b4e9")
+        title = f"{level}: {finding.kind}, line {finding.line} of {finding.function}."
+        parts.append(
+            f'<p style="border-left:4px solid {colour};padding-left:0.7em">'
+            f"<b>{escape(title)}</b> {escape(finding.message)}</p>"
+        )
+    return "".join(parts)
+
+
+def _heading(report: "Report") -> str:
+    blocks, threads = report.geometry.blocks, report.geometry.block_threads
+    return f"Trace of {report.kernel}: {_many(blocks, 'block')} of {_many(threads, 'thread')}"
+
+
+def _many(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _traffic(report: "Report") -> Table:
+    rows: list[list[Any]] = []
+    for array in report.array_info:
+        counters, unit = report.arrays[array.name], _UNITS.get(array.space)
+        for operation in ("load", "store"):
+            prefix = f"{array.space}_{operation}_"
+            if requests := counters.get(prefix + "requests"):
+                row = [array.name, f"{array.space} {operation}", counters[prefix + "elements"]]
+                cost = counters[prefix + unit] if unit else 0
+                costs = [f"{cost:,} {unit}", cost / requests] if unit else [None, None]
+                rows.append([*row, requests, *costs])
+        if atomics := counters.get(f"{array.space}_atomics"):
+            rows.append([array.name, f"{array.space} atomic", atomics, None, None, None])
+    work = [_many(report.counters["flops"], "floating-point operation")]
+    if report.counters["barriers"]:
+        work.append(_many(report.counters["barriers"], "barrier"))
+    header = "Array", "Access", "Elements", "Requests", "Cost", "Cost per request"
+    return Table(header, rows, f"Counted from the source, not timed. {', '.join(work)}.", 2)

@@ -1,0 +1,118 @@
+"""`trace`: checks a launch, compiles its kernel, and runs it batch by batch under observers."""
+
+import functools
+import inspect
+from collections.abc import Iterator
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from .. import _source
+from . import functions, limits, loops  # noqa: F401  (importing loops registers its rules)
+from .arguments import Arguments
+from .counting import Counting
+from .diagnostics import KernelError, Place, Refusal, located
+from .history import History
+from .machine import Machine
+from .report import Report, build_report
+from .scope import Scope
+from .threads import Batch
+
+
+def trace(kernel: Any, grid: Any, block: Any, *args: Any, shared_bytes: int = 0) -> Report:
+    """Run `kernel[grid, block](*args)` on the CPU, and report what it asks of a GPU's memory.
+
+    The arrays in `args` are updated as the launch would update them. If it cannot finish, they are
+    left as they were, and `KernelError` says why. `shared_bytes` sizes dynamic shared memory.
+    """
+    function = _source.python_function(kernel)
+    if function is None:
+        raise TypeError(
+            f"trace needs a function decorated with @cuda.jit, not {kernel!r}. Call it as "
+            "trace(kernel, grid, block, *args), with no square brackets."
+        )
+    try:
+        bound = inspect.signature(function).bind(*args)
+    except TypeError as error:
+        raise TypeError(f"The arguments do not fit {function.__name__}: {error}.") from None
+    bound.apply_defaults()
+    try:
+        with np.errstate(all="ignore"):  # a GPU overflows and divides by zero in silence
+            return _Launch(function, grid, block, bound.arguments, shared_bytes).report()
+    except KernelError as error:
+        raise error.with_traceback(None) from None
+
+
+class _Launch:
+    def __init__(
+        self, function: FunctionType, grid: Any, block: Any, args: dict[str, Any], shared: int
+    ) -> None:
+        self._again = functools.partial(_Launch, function, grid, block, args, shared)
+        self._cleared: set[int] = set()
+        self._place = Place(function.__name__, function.__code__.co_firstlineno, "")
+        try:
+            self._prepare(function, grid, block, args, shared)
+        except (Refusal, MemoryError) as error:
+            raise located(error, self._place) from None
+
+    def _prepare(
+        self, function: FunctionType, grid: Any, block: Any, args: dict[str, Any], shared: int
+    ) -> None:
+        geometry = limits.geometry(grid, block)
+        if not isinstance(shared, int | np.integer) or shared < 0:
+            problem = f"shared_bytes is {shared!r}, and must be a whole number, zero or more."
+            raise Refusal(problem, "launch_limit")
+        machine = Machine(geometry, int(shared), limits.Budget(self._retry_alone), self._place)
+        limits.check_space("shared", machine.memories)
+        limits.check_threads(geometry)
+        scope = Scope(machine, functions.source_of(machine, function))
+        self._machine = machine
+        self._arguments = Arguments(machine, list(args), list(args.values()))
+        self._kernel = functions.compile_function(scope, self._arguments.types)
+        self._batch_blocks = limits.blocks_per_batch(geometry, machine.memories)
+
+    def report(self) -> Report:
+        machine, counting, history = self._machine, Counting(), History()
+        machine.observers = [counting, history]
+        try:
+            for batch in self._batches():
+                self._run(batch)
+        except Exception as error:
+            stopped = located(error, machine.place)
+            stopped.findings = tuple(f for f in machine.findings.ordered() if f.is_error)
+            raise stopped from None
+        self._arguments.write_back()
+        return build_report(machine, counting, history)
+
+    def _run(self, batch: Batch) -> None:
+        self._machine.begin(batch)
+        self._kernel.call(self._arguments.values, batch.all)
+
+    def _batches(self) -> Iterator[Batch]:
+        machine, size = self._machine, self._batch_blocks
+        geometry, budget, first = machine.geometry, machine.budget, 0
+        if geometry.blocks > 4 * size:
+            # Two blocks alone show what the rest will cost, in time to refuse the launch.
+            steps = []
+            for first in (1, 2):
+                yield Batch(geometry, first - 1, 1)
+                steps.append(budget.steps)
+            machine.place = self._place
+            batches = (geometry.blocks - first) / size
+            budget.expect(min(steps) * batches * limits.step_weight(size * geometry.width))
+        for start in range(first, geometry.blocks, size):
+            yield Batch(geometry, start, min(size, geometry.blocks - start))
+            machine.place = self._place
+            budget.expect()
+
+    def _retry_alone(self, block: int) -> None:
+        if block in self._cleared:
+            return
+        alone = self._again()
+        alone._machine.lines_to_print = -1
+        try:
+            alone._run(Batch(self._machine.geometry, block, 1))
+        except Refusal as error:
+            raise located(error, alone._machine.place) from None
+        self._cleared.add(block)

@@ -1,0 +1,99 @@
+"""Shared, local and constant arrays."""
+
+import ast
+import math
+
+import numpy as np
+
+from ... import _numba
+from ..diagnostics import Refusal, would_not_compile
+from ..memory import Memory, Root, Space, c_strides
+from ..scope import Code, Frame, Scope, constant
+from ..threads import Lanes
+from ..types import Array, Static, Tuple, is_integer
+from ..values import View
+from .registry import function
+
+
+def element_dtype(code: Code) -> np.dtype:
+    value = code.type.value if isinstance(code.type, Static) else None
+    if isinstance(value, str) and value in np.sctypeDict:
+        return np.dtype(value)
+    dtype = _numba.number_dtype(value)
+    if dtype is None:
+        raise would_not_compile(f"{code.type} is not an element type. Use one such as float32.")
+    return dtype
+
+
+def _shape(node: ast.Call, code: Code, space: Space) -> tuple[int, ...]:
+    types = code.type.items if isinstance(code.type, Tuple) else (code.type,)
+    sizes = tuple(getattr(type_, "literal", None) for type_ in types)
+    if None in sizes or not all(map(is_integer, types)):
+        given = (
+            node.args[0] if node.args else next(k for k in node.keywords if k.arg == "shape").value
+        )
+        dynamic = " For a size known only at launch, declare 0 and pass shared_bytes."
+        raise Refusal(
+            f"The compiler must know a {space} array's shape, and `{ast.unparse(given)}` is worked "
+            "out inside the kernel. Use literals, or Python integers that are defined outside it "
+            f"(PADDED = TILE + 1).{dynamic if space == 'shared' else ''}",
+            "not_constant",
+        )
+    shape = tuple(int(size or 0) for size in sizes)
+    if min(shape, default=0) < 1 and (space, shape) != ("shared", (0,)):
+        raise would_not_compile(f"a {space} array cannot have the shape {shape}.")
+    return shape
+
+
+def _declare(scope: Scope, node: ast.Call, space: Space, shape: Code, dtype: Code) -> Root:
+    """One array for each declaration in the source, however often it runs."""
+    machine, element, sizes = scope.machine, element_dtype(dtype), _shape(node, shape, space)
+    key = node, element, sizes
+    if key not in machine.roots:
+        if sizes == (0,):
+            memory = machine.dynamic_shared
+            sizes = (memory.size // element.itemsize,)
+        else:
+            memory = Memory(space, math.prod(sizes) * element.itemsize)
+        name = scope.names.get(node, f"{space} array on line {node.lineno}")
+        machine.add_root(key, name, memory, element, sizes, c_strides(sizes, element.itemsize))
+    return machine.roots[key]
+
+
+def _type(root: Root) -> Array:
+    return Array(root.dtype, len(root.shape), frozenset([root]))
+
+
+@function("shared.array")
+def _shared(
+    scope: Scope, node: ast.Call, shape: Code, dtype: Code, alignment: Code | None = None
+) -> Code:
+    root = _declare(scope, node, "shared", shape, dtype)
+    return constant(_type(root), View.of(root))
+
+
+@function("local.array")
+def _local(
+    scope: Scope, node: ast.Call, shape: Code, dtype: Code, alignment: Code | None = None
+) -> Code:
+    root = _declare(scope, node, "local", shape, dtype)
+    view = View.of(root)
+
+    def run(frame: Frame, lanes: Lanes) -> View:
+        for observer in scope.machine.observers:
+            observer.declare(root.memory, lanes)
+        return view
+
+    return Code(_type(root), run)
+
+
+@function("const.array_like")
+def _constant(scope: Scope, node: ast.Call, ndarray: Code) -> Code:
+    array = ndarray.type
+    if not isinstance(array, Array) or any(r.memory.space != "constant" for r in array.roots):
+        raise Refusal(
+            "Constant memory is filled when the kernel compiles, so `array_like` needs a NumPy "
+            "array that is defined outside the kernel, not an argument.",
+            "not_constant",
+        )
+    return ndarray

@@ -1,0 +1,106 @@
+"""Atomic updates. Where threads meet at one element, they take their turns in thread order."""
+
+import ast
+import functools
+from typing import Any
+
+import numpy as np
+
+from .. import indexing
+from ..diagnostics import would_not_compile
+from ..memory import Access
+from ..scope import Code, Frame, Scope, constant
+from ..threads import Lanes
+from ..types import INT64, Array, Number, Tuple
+from ..values import View, each_view
+from .registry import FUNCTIONS, dtype_of, function
+
+_INTEGERS = ("int32", "uint32", "int64", "uint64")
+_NUMBERS = (*_INTEGERS, "float32", "float64")
+_UNSIGNED = ("uint32", "uint64")
+
+# The new value from the old one and the operands, and the element types that a GPU allows.
+_UPDATES: dict[str, tuple[Any, tuple[str, ...]]] = {
+    "add": (np.add, _NUMBERS),
+    "sub": (np.subtract, _NUMBERS),
+    "max": (lambda old, x: np.where(x > old, x, old), _NUMBERS),
+    "min": (lambda old, x: np.where(x < old, x, old), _NUMBERS),
+    "nanmax": (np.fmax, _NUMBERS),
+    "nanmin": (np.fmin, _NUMBERS),
+    "and_": (np.bitwise_and, _INTEGERS),
+    "or_": (np.bitwise_or, _INTEGERS),
+    "xor": (np.bitwise_xor, _INTEGERS),
+    "exch": (lambda old, x: x, _INTEGERS),
+    "inc": (lambda old, x: (old + 1) * (old < x), _UNSIGNED),
+    "dec": (lambda old, x: np.where((old == 0) | (old > x), x, old - 1), _UNSIGNED),
+    "cas": (lambda old, expected, x: np.where(old == expected, x, old), _INTEGERS),
+}
+_WITHOUT_NAN = {"max": np.maximum, "min": np.minimum}  # the same, and able to accumulate
+
+
+def _atomic(name: str, scope: Scope, node: ast.Call, ary: Code, idx: Code, *values: Code) -> Code:
+    element = indexing.select_at(scope, node, ary, idx)
+    array, (update, allowed) = element.type, _UPDATES[name]
+    if not isinstance(array, Array) or array.ndim:
+        raise would_not_compile("an atomic needs an index for every axis of its array.")
+    if array.dtype.name not in allowed:
+        raise would_not_compile(
+            f"`atomic.{name}` works on {', '.join(allowed)}, not {array.dtype}."
+        )
+    if any(root.memory.space == "local" for root in array.roots):
+        raise would_not_compile("an atomic works on global or shared memory, not a local array.")
+    if len(values) != (2 if name == "cas" else 1):
+        raise would_not_compile(f"`atomic.{name}` has the wrong number of arguments.")
+    site, dtype = indexing.access_site(scope, node, array, "atomic"), array.dtype
+    operands = [value.converted(Number(dtype)) for value in values if dtype_of(value) is not None]
+
+    def apply(given: list[Any], view: View, lanes: Lanes) -> Any:
+        memory, address = view.root.memory, indexing.address_of(view, lanes, dtype.itemsize)
+        scope.machine.announce(Access(site, view.root, address, dtype.itemsize, lanes))
+        memory.changed = True
+        data, index = memory.data.view(dtype), lanes.pick(memory.index(address, dtype.itemsize))
+        picked = [lanes.pick(value) for value in given]
+        rule = update
+        if name in _WITHOUT_NAN and not np.isnan(picked[0]).any():
+            rule = _WITHOUT_NAN[name]
+        return lanes.place(_in_turn(rule, data, index, picked, scope.machine.budget))
+
+    def run(frame: Frame, lanes: Lanes) -> Any:
+        view, given = element.run(frame, lanes), [each.run(frame, lanes) for each in operands]
+        return each_view(view, lanes, functools.partial(apply, given), accesses=True)
+
+    return Code(Number(dtype), run)
+
+
+def _in_turn(
+    update: Any, data: np.ndarray, index: np.ndarray, operands: list[np.ndarray], budget: Any
+) -> np.ndarray:
+    """Applies every update, and returns what each thread found there."""
+    order = np.argsort(index, kind="stable")
+    places, starts, lengths = np.unique(index[order], return_index=True, return_counts=True)
+    found = np.empty(index.size, data.dtype)
+    # Long queues go one at a time if NumPy can accumulate them. The rest go one turn at a time.
+    long = (lengths > 256) & isinstance(update, np.ufunc)
+    for place, start, length in zip(places[long], starts[long], lengths[long], strict=True):
+        queue = order[start : start + length]
+        history = update.accumulate(np.append(data[place], operands[0][queue]), dtype=data.dtype)
+        found[queue], data[place] = history[:-1], history[-1]
+    places, starts, lengths = places[~long], starts[~long], lengths[~long]
+    while places.size:
+        budget.steps += 2 / budget.weight
+        turn = order[starts]
+        found[turn] = data[places]
+        data[places] = update(found[turn], *(operand[turn] for operand in operands))
+        waiting = lengths > 1
+        places, starts, lengths = places[waiting], starts[waiting] + 1, lengths[waiting] - 1
+    return found
+
+
+FUNCTIONS.update({f"atomic.{name}": functools.partial(_atomic, name) for name in _UPDATES})
+
+
+@function("atomic.compare_and_swap")
+def _swap_first(scope: Scope, node: ast.Call, ary: Code, old: Code, val: Code) -> Code:
+    axes = getattr(ary.type, "ndim", 1)
+    first = constant(Tuple((Number(INT64, 0),) * axes), (np.int64(0),) * axes)
+    return _atomic("cas", scope, node, ary, first, old, val)

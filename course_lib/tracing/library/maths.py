@@ -1,0 +1,167 @@
+"""`math`, `cmath`, NumPy's functions of one or two numbers, and `cuda.fp16`."""
+
+import ast
+import cmath
+import functools
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from ..operators import float_work
+from ..scope import Code, Frame, Scope
+from ..threads import Lanes
+from ..types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, Number, Tuple, unify
+from .registry import FUNCTIONS, dtype_of, elementwise, function
+
+_NUMPY_NAMES = {
+    "acos": "arccos", "asin": "arcsin", "atan": "arctan", "atan2": "arctan2",
+    "acosh": "arccosh", "asinh": "arcsinh", "atanh": "arctanh", "pow": "power",
+}  # fmt: skip
+_TRIGONOMETRY = "sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh"
+_ALSO_IN_NUMPY = f"{_TRIGONOMETRY} degrees radians sqrt exp log log2 log10 atan2 hypot"
+_MATH_ONLY = "ceil floor trunc fabs exp2 expm1 log1p copysign fmod nextafter pow"
+_KEEP_FLOAT16 = "sin cos tanh ceil floor trunc fabs sqrt exp exp2 log log2 log10"
+
+
+def _numpy(name: str) -> Any:
+    return getattr(np, _NUMPY_NAMES.get(name, name))
+
+
+def _python(compute: Any) -> Any:
+    """A function that NumPy lacks, with a GPU's infinity or NaN where Python raises."""
+
+    def safely(*values: float) -> float:
+        try:
+            return compute(*values)
+        except OverflowError:
+            return math.inf
+        except ValueError:
+            return math.inf if compute is math.lgamma else math.nan
+
+    return np.vectorize(safely, otypes=[np.float64])
+
+
+def _precision(name: str, values: tuple[Code, ...]) -> np.dtype:
+    dtypes = [dtype_of(value, "biuf") for value in values]
+    if dtypes == [FLOAT16] and name in _KEEP_FLOAT16.split():
+        return FLOAT16
+    if name == "pow" and dtypes == [FLOAT32, INT32]:
+        return FLOAT32
+    narrow = any(d.kind == "f" for d in dtypes) and np.result_type(*dtypes).itemsize <= 4
+    return FLOAT32 if narrow else FLOAT64
+
+
+def _real(name: str, compute: Any, arity: int) -> Any:
+    def one(scope: Scope, node: ast.Call, x: Code) -> Code:
+        dtype = _precision(name, (x,))
+        return elementwise(compute, dtype, x, via=dtype)
+
+    def two(scope: Scope, node: ast.Call, x: Code, y: Code) -> Code:
+        dtype = _precision(name, (x, y))
+        return elementwise(compute, dtype, x, y, via=dtype)
+
+    return one if arity == 1 else two
+
+
+def _complex(compute: Any, scope: Scope, node: ast.Call, z: Code) -> Code:
+    dtype = dtype_of(z)
+    via = dtype if dtype.kind == "c" else np.dtype("complex64" if dtype == FLOAT32 else complex)
+    return elementwise(compute, np.asarray(compute(via.type(0.5))).dtype, z, via=via)
+
+
+def _test(compute: Any, scope: Scope, node: ast.Call, x: Code) -> Code:
+    dtype_of(x)
+    return elementwise(compute, BOOL, x)
+
+
+def _half(compute: Any, result: np.dtype, scope: Scope, node: ast.Call, *values: Code) -> Code:
+    return elementwise(compute, result, *values, via=FLOAT16)
+
+
+def _register() -> None:
+    for name in f"{_ALSO_IN_NUMPY} {_MATH_ONLY}".split():
+        FUNCTIONS[getattr(math, name)] = _real(name, _numpy(name), _numpy(name).nin)
+    for name in _ALSO_IN_NUMPY.split():
+        FUNCTIONS[_numpy(name)] = FUNCTIONS[getattr(math, name)]
+    for name, arity in {"erf": 1, "erfc": 1, "gamma": 1, "lgamma": 1, "remainder": 2}.items():
+        FUNCTIONS[getattr(math, name)] = _real(name, _python(getattr(math, name)), arity)
+    FUNCTIONS["cbrt"] = _real("cbrt", np.cbrt, 1)
+    for name in f"{_TRIGONOMETRY} sqrt exp log log10".split():
+        FUNCTIONS[getattr(cmath, name)] = functools.partial(_complex, _numpy(name))
+    FUNCTIONS[cmath.phase] = functools.partial(_complex, np.angle)
+    for name in ("isnan", "isinf", "isfinite"):
+        for module in (math, cmath):
+            FUNCTIONS[getattr(module, name)] = functools.partial(_test, _numpy(name))
+    halves = {
+        **{name: _numpy(name) for name in "sin cos ceil floor trunc rint sqrt abs".split()},
+        **{name: _numpy(name) for name in "exp exp2 log log2 log10".split()},
+        **{"neg": np.negative, "rcp": np.reciprocal, "max": np.fmax, "min": np.fmin},
+        **{
+            "rsqrt": lambda x: x.astype(FLOAT32) ** -0.5,
+            "exp10": lambda x: 10 ** x.astype(FLOAT32),
+        },
+    }
+    for name, compute in halves.items():
+        FUNCTIONS[f"fp16.h{name}"] = functools.partial(_half, compute, FLOAT16)
+    for name in ("eq", "ne", "lt", "le", "gt", "ge"):
+        FUNCTIONS[f"fp16.h{name}"] = functools.partial(_half, getattr(operator, name), BOOL)
+    for name, compute in {"add": np.add, "sub": np.subtract, "mul": np.multiply}.items():
+        FUNCTIONS[f"fp16.h{name}"] = functools.partial(_counted, compute, 1, FLOAT16)
+    FUNCTIONS["fp16.hdiv"] = functools.partial(_counted, np.divide, 1, FLOAT16)
+    FUNCTIONS["fp16.hfma"] = functools.partial(_counted, _fused, 2, FLOAT16)
+
+
+def _counted(
+    compute: Any, flops: int, dtype: np.dtype, scope: Scope, node: ast.Call, *values: Code
+) -> Code:
+    note = float_work(scope, node, flops, Number(dtype), *(value.type for value in values))
+    code = elementwise(compute, dtype, *values, via=dtype)
+
+    def run(frame: Frame, lanes: Lanes) -> Any:
+        note(lanes)
+        return code.run(frame, lanes)
+
+    return Code(code.type, run)
+
+
+def _fused(a: Any, b: Any, c: Any) -> Any:
+    return a.astype(FLOAT64) * b + c
+
+
+@function("fma")
+def _fma(scope: Scope, node: ast.Call, a: Code, b: Code, c: Code) -> Code:
+    return _counted(_fused, 2, _precision("fma", (a, b, c)), scope, node, a, b, c)
+
+
+@function("selp")
+def _select(scope: Scope, node: ast.Call, test: Code, a: Code, b: Code) -> Code:
+    result = unify(Number(dtype_of(a)), Number(dtype_of(b)))
+    chosen = test.converted(Number(BOOL)), a.converted(result), b.converted(result)
+    return elementwise(np.where, dtype_of(chosen[1]), *chosen)
+
+
+@function(math.ldexp)
+def _ldexp(scope: Scope, node: ast.Call, x: Code, exponent: Code) -> Code:
+    dtype = _precision("ldexp", (x,))
+    return elementwise(
+        np.ldexp, dtype, x.converted(Number(dtype)), exponent.converted(Number(INT32))
+    )
+
+
+@function(math.frexp)
+def _frexp(scope: Scope, node: ast.Call, x: Code) -> Code:
+    real = Number(_precision("frexp", (x,)))
+    run = x.converted(real).run
+    return Code(Tuple((real, Number(INT32))), lambda frame, lanes: np.frexp(run(frame, lanes)))
+
+
+@function(math.modf)
+def _modf(scope: Scope, node: ast.Call, x: Code) -> Code:
+    real = Number(_precision("modf", (x,)))
+    run = x.converted(real).run
+    return Code(Tuple((real, real)), lambda frame, lanes: np.modf(run(frame, lanes)))
+
+
+_register()

@@ -1,0 +1,40 @@
+"""The table of callable things, and helpers for writing its entries."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+
+from ..diagnostics import would_not_compile
+from ..scope import Code, Frame, Rule
+from ..threads import Lanes
+from ..types import Number
+
+# Keyed by the Python object, by the path under `cuda`, or by ("method", name). An entry takes the
+# scope, the call's node and the compiled arguments.
+FUNCTIONS: dict[Hashable, Callable[..., Code]] = {}
+
+
+def function(*keys: Hashable) -> Callable[[Rule], Rule]:
+    def register(entry: Rule) -> Rule:
+        FUNCTIONS.update(dict.fromkeys(keys, entry))
+        return entry
+
+    return register
+
+
+def dtype_of(code: Code, kinds: str = "biufc") -> np.dtype:
+    if not isinstance(code.type, Number) or code.type.dtype.kind not in kinds:
+        wanted = "a number" if "c" in kinds else "a real number" if "f" in kinds else "an integer"
+        raise would_not_compile(f"this function takes {wanted}, not {code.type}.")
+    return code.type.dtype
+
+
+def elementwise(compute: Any, result: np.dtype, *arguments: Code, via: Any = None) -> Code:
+    """`compute` on the arguments, which are first converted to the dtype `via` if there is one."""
+    runs = [(code if via is None else code.converted(Number(via))).run for code in arguments]
+
+    def run(frame: Frame, lanes: Lanes) -> Any:
+        return np.asarray(compute(*[each(frame, lanes) for each in runs])).astype(result)[()]
+
+    return Code(Number(result), run)

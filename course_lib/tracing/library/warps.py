@@ -1,0 +1,119 @@
+"""What the lanes of a warp do together: `syncwarp`, shuffles, votes and matches."""
+
+import ast
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...hardware import WARP
+from ..diagnostics import would_not_compile
+from ..scope import Code, Frame, Scope, constant
+from ..threads import Batch, Lanes
+from ..types import BOOL, INT32, INT64, NONE, UINT32, Number, Tuple
+from .registry import FUNCTIONS, dtype_of, function
+
+_ALL = 0xFFFFFFFF
+_LANE = np.arange(WARP)
+
+
+def _meeting(scope: Scope, node: ast.Call, mask: Code, operation: str) -> Callable[..., Any]:
+    """Returns a function that makes the lanes meet, and gives each one's member mask."""
+    dtype_of(mask, "iu")
+    site, members = (
+        scope.machine.site(node, scope.place(node), operation),
+        mask.converted(Number(INT64)),
+    )
+
+    def meet(frame: Frame, lanes: Lanes) -> Any:
+        named = members.run(frame, lanes) & _ALL
+        scope.machine.warp_barrier(site, lanes, named)
+        return named
+
+    return meet
+
+
+def _ballot(batch: Batch, bits: Any) -> np.ndarray:
+    """For every thread, the mask of the lanes in its warp for which `bits` is true."""
+    return (batch.by_warp(bits) << _LANE).sum(axis=1).repeat(WARP).reshape(batch.shape)
+
+
+@function("syncwarp")
+def _syncwarp(scope: Scope, node: ast.Call, mask: Code | None = None) -> Code:
+    meet = _meeting(scope, node, mask or constant(Number(INT64), np.int64(_ALL)), "syncwarp")
+    return Code(NONE, lambda frame, lanes: (meet(frame, lanes), None)[1])
+
+
+@function("activemask")
+def _active(scope: Scope, node: ast.Call) -> Code:
+    return Code(
+        Number(UINT32), lambda frame, lanes: _ballot(lanes.batch, lanes.bits).astype(UINT32)
+    )
+
+
+@function("lanemask_lt")
+def _lower_lanes(scope: Scope, node: ast.Call) -> Code:
+    return Code(Number(UINT32), lambda frame, lanes: (1 << lanes.batch.lane.astype(UINT32)) - 1)
+
+
+def _shuffle(source: Any, scope: Scope, node: ast.Call, mask: Code, value: Code, by: Code) -> Code:
+    dtype = dtype_of(value, "iuf")
+    if dtype.itemsize < 4:
+        raise would_not_compile(f"a shuffle moves a 32-bit or 64-bit number, not {dtype}.")
+    meet, amount = _meeting(scope, node, mask, "shuffle"), by.converted(Number(INT64))
+
+    def run(frame: Frame, lanes: Lanes) -> Any:
+        batch, values = lanes.batch, value.run(frame, lanes)
+        wanted = source(_LANE, batch.by_warp(amount.run(frame, lanes) % WARP))
+        meet(frame, lanes)
+        # A lane whose source is outside the warp keeps its own value. An idle source gives zero.
+        wanted = np.where((wanted >= 0) & (wanted < WARP), wanted, _LANE)
+        offered = batch.by_warp(np.where(lanes.bits, values, dtype.type(0)))
+        return np.take_along_axis(offered, wanted, axis=1).reshape(batch.shape)
+
+    return Code(Number(dtype), run)
+
+
+def _vote(verdict: Any, dtype: Any, scope: Scope, node: ast.Call, mask: Code, test: Code) -> Code:
+    dtype_of(test, "biu")
+    meet, truth = _meeting(scope, node, mask, "vote"), test.converted(Number(BOOL))
+
+    def run(frame: Frame, lanes: Lanes) -> Any:
+        yes = truth.run(frame, lanes)
+        voters = meet(frame, lanes) & _ballot(lanes.batch, lanes.bits)
+        return verdict(_ballot(lanes.batch, yes) & voters, voters).astype(dtype)
+
+    return Code(Number(dtype), run)
+
+
+def _match(every: bool, scope: Scope, node: ast.Call, mask: Code, value: Code) -> Code:
+    meet, itemsize = _meeting(scope, node, mask, "match"), dtype_of(value, "iuf").itemsize
+
+    def run(frame: Frame, lanes: Lanes) -> Any:
+        batch = lanes.batch
+        bits = batch.by_warp(value.run(frame, lanes).view(f"u{itemsize}"))
+        voters = meet(frame, lanes) & _ballot(batch, lanes.bits)
+        alike = sum((bits == bits[:, [lane]]).astype(INT64) << lane for lane in range(WARP))
+        alike = np.reshape(alike, batch.shape) & voters
+        if every:
+            return (alike * (alike == voters)).astype(INT32), alike == voters
+        return alike.astype(INT32)
+
+    return Code(Tuple((Number(INT32), Number(BOOL))) if every else Number(INT32), run)
+
+
+FUNCTIONS.update(
+    {
+        "shfl_sync": functools.partial(_shuffle, lambda lane, source: source),
+        "shfl_up_sync": functools.partial(_shuffle, np.subtract),
+        "shfl_down_sync": functools.partial(_shuffle, np.add),
+        "shfl_xor_sync": functools.partial(_shuffle, np.bitwise_xor),
+        "ballot_sync": functools.partial(_vote, lambda yes, voters: yes, INT32),
+        "all_sync": functools.partial(_vote, np.equal, BOOL),
+        "any_sync": functools.partial(_vote, lambda yes, voters: yes != 0, BOOL),
+        "eq_sync": functools.partial(_vote, lambda yes, voters: (yes == 0) | (yes == voters), BOOL),
+        "match_any_sync": functools.partial(_match, False),
+        "match_all_sync": functools.partial(_match, True),
+    }
+)

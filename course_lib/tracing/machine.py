@@ -1,0 +1,138 @@
+"""The state of one traced launch, and the operations on memory that compiled code calls."""
+
+import ast
+import itertools
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from ..hardware import WARP
+from . import limits
+from .diagnostics import Finding, Place
+from .memory import Access, Memory, Observer, Root, Site
+from .threads import Batch, Geometry, Lanes
+
+
+class Findings:
+    """Keeps the first finding for each fault."""
+
+    def __init__(self) -> None:
+        self._found: dict[Hashable, Finding] = {}
+
+    def __contains__(self, fault: Hashable) -> bool:
+        return fault in self._found
+
+    def add(
+        self, fault: Hashable, kind: str, place: Place, message: str, other: Place | None = None
+    ) -> None:
+        finding = Finding(kind, place.line, message, place.function, other.line if other else None)
+        self._found.setdefault(fault, finding)
+
+    def ordered(self) -> tuple[Finding, ...]:
+        return tuple(sorted(self._found.values(), key=lambda f: (not f.is_error, f.line)))
+
+
+class Machine:
+    batch: Batch
+    unfinished: Lanes | None
+
+    def __init__(self, geometry: Geometry, shared_bytes: int, budget: limits.Budget, at: Place):
+        self.geometry, self.budget = geometry, budget
+        self.place = at  # of the statement that is running
+        self.observers: list[Observer] = []
+        self.findings = Findings()
+        self.tallies: Counter[tuple[Place, str]] = Counter()  # what is not an access, by line
+        self.dynamic_shared = Memory("shared", shared_bytes)
+        self.memories = [self.dynamic_shared]
+        self.roots: dict[Hashable, Root] = {}
+        self.sites: list[Site] = []
+        self.sources: dict[Any, Any] = {}  # of the kernel and of every function that it calls
+        self.wants_float64 = False
+        self.lines_to_print = limits.PRINTED_LINES
+        self._sites: dict[Hashable, Site] = {}
+
+    def site(self, node: ast.AST, place: Place, operation: str) -> Site:
+        key = node, operation
+        if key not in self._sites:
+            self._sites[key] = Site(len(self.sites), place, operation)
+            self.sites.append(self._sites[key])
+        return self._sites[key]
+
+    def add_root(self, key: Hashable, name: str, memory: Memory, *layout: Any) -> Root:
+        """Registers an array. `layout` is its dtype, shape, strides and offset."""
+        while any(root.name == name for root in self.roots.values()):
+            name += "'"
+        root = self.roots[key] = Root(name, memory, *layout)
+        if memory not in self.memories:
+            self.memories.append(memory)
+        if memory.space != "global":
+            limits.check_space(memory.space, self.memories)
+        elif root.dtype in (np.float64, np.complex128):
+            self.wants_float64 = True
+        return root
+
+    def begin(self, batch: Batch) -> None:
+        self.batch, self.unfinished = batch, batch.all
+        for part in (self.budget, *self.memories, *self.observers):
+            part.begin(batch)
+
+    def announce(self, access: Access) -> None:
+        self.budget.steps += limits.ACCESS_STEPS
+        for observer in self.observers:
+            observer.access(access)
+
+    def load(self, site: Site, root: Root, address: Any, dtype: np.dtype, lanes: Lanes) -> Any:
+        if dtype.kind == "c":  # Numba moves a complex number as two floats
+            half = np.dtype(f"f{dtype.itemsize // 2}")
+            real = self.load(site, root, address, half, lanes)
+            return make_complex(real, self.load(site, root, address + half.itemsize, half, lanes))
+        self.announce(Access(site, root, address, dtype.itemsize, lanes))
+        memory = root.memory
+        data = memory.data.view(dtype)
+        if memory.base is not None and memory.space == "shared" and address.shape[:1] == (1,):
+            return data.reshape(len(memory.base), -1)[:, address[0] // dtype.itemsize]
+        return data[memory.index(address, dtype.itemsize)]
+
+    def store(self, site: Site, root: Root, address: Any, value: Any, lanes: Lanes) -> None:
+        if value.dtype.kind == "c":
+            self.store(site, root, address, value.real, lanes)
+            self.store(site, root, address + value.itemsize // 2, value.imag, lanes)
+            return
+        self.announce(Access(site, root, address, value.itemsize, lanes, value))
+        memory = root.memory
+        memory.changed = True
+        index = memory.index(address, value.itemsize)
+        if index.ndim or value.ndim:
+            index, value = lanes.pick(index), lanes.pick(value)
+        memory.data.view(value.dtype)[index] = value
+
+    def print(self, lines: Iterable[str]) -> None:
+        for line in itertools.islice(lines, self.lines_to_print + 1):
+            print(line if self.lines_to_print else "(The tracer prints no more than this.)")
+            self.lines_to_print -= 1
+
+    def barrier(self, site: Site, lanes: Lanes) -> None:
+        self.budget.steps += limits.ACCESS_STEPS
+        absent = self.unfinished.without(lanes) if self.unfinished else None
+        for observer in self.observers:
+            observer.barrier(site, lanes, absent)
+
+    def warp_barrier(self, site: Site, lanes: Lanes, members: Any) -> None:
+        self.budget.steps += limits.ACCESS_STEPS
+        absent = self.unfinished.without(lanes) if self.unfinished else None
+        if absent:
+            batch = self.batch
+            named = np.bitwise_or.reduce(batch.by_warp(np.where(lanes.bits, members, 0)), axis=1)
+            named = named.repeat(WARP).reshape(batch.shape)
+            absent = absent.where((named >> batch.lane & 1).astype(bool))
+        for observer in self.observers:
+            observer.warp_barrier(site, lanes, absent, members)
+
+
+def make_complex(real: Any, imag: Any) -> Any:
+    shape = np.broadcast_shapes(real.shape, imag.shape)
+    result = np.empty(shape, np.result_type(real, np.complex64))
+    result.real, result.imag = real, imag
+    return result[()]

@@ -1,0 +1,275 @@
+"""Compiles operators, with the types that Numba gives them and a GPU's results."""
+
+import ast
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .. import _numba
+from .diagnostics import not_traceable, would_not_compile
+from .scope import Code, Frame, Scope, constant, rule
+from .threads import Lanes
+from .types import BOOL, FLOAT16, FLOAT32, FLOAT64, Clash, Number, Static, Tuple, Type, unify
+from .values import converter, merge
+
+Apply = Callable[[Any, Any, Lanes], Any]
+
+_BINARY: dict[type, Any] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+    ast.LShift: operator.lshift,
+    ast.RShift: operator.rshift,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.BitXor: operator.xor,
+}
+_COMPARISONS: dict[type, Any] = {
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+}
+_UNARY: dict[type, Any] = {
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Invert: operator.invert,
+}
+# Floating-point operations in one real and in one complex operation.
+_FLOPS = {
+    operator.add: (1, 2),
+    operator.sub: (1, 2),
+    operator.mul: (1, 6),
+    operator.truediv: (1, 11),
+}
+_NATIVE_IN_FLOAT16 = {*_FLOPS, *_COMPARISONS.values(), operator.neg}
+
+
+def signature(function: Any, *types: Type) -> tuple[np.dtype, ...]:
+    """The result type and then the operand types of an operator."""
+    if not all(isinstance(type_, Number) for type_ in types):
+        raise not_traceable(f"`{function.__name__}` on {' and '.join(map(str, types))}")
+    dtypes = [type_.dtype for type_ in types if isinstance(type_, Number)]
+    if FLOAT16 in dtypes:
+        if function in _NATIVE_IN_FLOAT16 and np.result_type(*dtypes) == FLOAT16:
+            return BOOL if function in _COMPARISONS.values() else FLOAT16, *[FLOAT16] * len(dtypes)
+        dtypes = [FLOAT32 if dtype == FLOAT16 else dtype for dtype in dtypes]
+    found = _numba.operator_types(function, *dtypes)
+    if found is None:
+        operands = " and ".join(map(str, types))
+        raise would_not_compile(f"there is no `{function.__name__.strip('_')}` for {operands}.")
+    return found
+
+
+def arithmetic(scope: Scope, node: Any, op: ast.operator, left: Type, right: Type) -> Any:
+    """The result type of `left op right`, and the function that computes it."""
+    if type(op) not in _BINARY:
+        raise not_traceable("the @ operator")
+    function = _BINARY[type(op)]
+    if function is operator.add and isinstance(left, Tuple) and isinstance(right, Tuple):
+        return Tuple(left.items + right.items), lambda a, b, lanes: a + b
+    result = Number(signature(function, left, right)[0])
+    as_left, as_right = converter(left, result), converter(right, result)
+    kind = result.dtype.kind
+    compute = _integer_power if function is operator.pow and kind in "iu" else function
+    if kind not in "fc":
+        return result, lambda a, b, lanes: compute(as_left(a), as_right(b))
+    note = float_work(scope, node, _FLOPS.get(function, (0, 0))[kind == "c"], result, left, right)
+
+    def apply(a: Any, b: Any, lanes: Lanes) -> Any:
+        note(lanes)
+        return compute(as_left(a), as_right(b))
+
+    return result, apply
+
+
+def float_work(scope: Scope, node: Any, flops: int, result: Number, *operands: Type) -> Any:
+    """A function that counts one floating-point operation of some lanes."""
+    tallies, place = scope.machine.tallies, scope.place(node)
+    keys = [(place, "flops")]
+    if result.dtype in (FLOAT64, np.complex128):
+        keys.append((place, "float64_flops"))
+        narrow = [t for t in operands if isinstance(t, Number) and t.dtype in (FLOAT32, FLOAT16)]
+        if narrow:
+            keys.append((place, "widened"))
+
+    def note(lanes: Lanes) -> None:
+        for key in keys:
+            tallies[key] += flops * lanes.count
+
+    return note
+
+
+def _integer_power(base: Any, exponent: Any) -> Any:
+    """NumPy refuses a negative exponent, where Numba rounds the fraction toward zero."""
+    power = base ** np.abs(exponent)
+    return np.where((exponent < 0) & (np.abs(base) != 1), power.dtype.type(0), power)[()]
+
+
+def _folded(node: ast.expr) -> bool:
+    """Python itself works out arithmetic on literals, so Numba sees a constant."""
+    kinds = ast.BinOp | ast.UnaryOp | ast.Constant | ast.operator | ast.unaryop
+    return all(isinstance(part, kinds) for part in ast.walk(node))
+
+
+def _literal_of(node: ast.expr, function: Any, *operands: Code) -> Code | None:
+    values = [getattr(operand.type, "literal", None) for operand in operands]
+    if None in values or not _folded(node):
+        return None
+    if function in (operator.pow, operator.lshift) and abs(values[1] or 0) > 1024:
+        return None
+    try:
+        value = function(*values)
+    except (ArithmeticError, TypeError, ValueError):
+        return None
+    number = np.asarray(value)[()]
+    return constant(Number(number.dtype, value), number) if isinstance(number, np.generic) else None
+
+
+@rule(ast.BinOp)
+def _binary(scope: Scope, node: ast.BinOp) -> Code:
+    left, right = scope.expression(node.left), scope.expression(node.right)
+    type_, apply = arithmetic(scope, node, node.op, left.type, right.type)
+    if literal := _literal_of(node, _BINARY[type(node.op)], left, right):
+        return literal
+    a, b = left.run, right.run
+    return Code(type_, lambda frame, lanes: apply(a(frame, lanes), b(frame, lanes), lanes))
+
+
+@rule(ast.UnaryOp)
+def _unary(scope: Scope, node: ast.UnaryOp) -> Code:
+    if isinstance(node.op, ast.Not):
+        test = condition(scope, node.operand)
+        if (known := getattr(test.type, "literal", None)) is not None:
+            return _known(not known)
+        return Code(Number(BOOL), lambda frame, lanes: ~test.run(frame, lanes))
+    function, operand = _UNARY[type(node.op)], scope.expression(node.operand)
+    if literal := _literal_of(node, function, operand):
+        return literal
+    result = Number(signature(function, operand.type)[0])
+    run = operand.converted(result).run
+    return Code(result, lambda frame, lanes: function(run(frame, lanes)))
+
+
+def _known(value: bool) -> Code:
+    return constant(Number(BOOL, value), np.bool_(value))
+
+
+def condition(scope: Scope, node: ast.expr) -> Code:
+    """`node` as a truth value. Its type keeps a literal if Numba would drop the dead branch."""
+    if isinstance(node, ast.BoolOp):
+        return _short_circuit(node, [condition(scope, value) for value in node.values])
+    code = scope.expression(node)
+    if code.type == Static(None):
+        return _known(False)
+    if not isinstance(code.type, Number):
+        raise not_traceable(f"a condition that is {code.type}")
+    if code.type.literal is not None:
+        return _known(bool(code.type.literal))
+    return code.converted(Number(BOOL))
+
+
+def _comparison(op: ast.cmpop, left: Type, right: Type) -> Callable[[Any, Any], Any]:
+    if isinstance(op, ast.In | ast.NotIn) and isinstance(right, Tuple):
+        tests = [_comparison(ast.Eq(), left, item) for item in right.items]
+        return _combined(
+            np.logical_or, isinstance(op, ast.NotIn), tests, lambda a: [a] * len(tests)
+        )
+    if isinstance(op, ast.Eq | ast.NotEq) and isinstance(left, Tuple) and isinstance(right, Tuple):
+        if len(left.items) != len(right.items):
+            return lambda a, b: np.bool_(isinstance(op, ast.NotEq))
+        tests = [_comparison(ast.Eq(), *pair) for pair in zip(left.items, right.items, strict=True)]
+        return _combined(np.logical_and, isinstance(op, ast.NotEq), tests, tuple)
+    if type(op) not in _COMPARISONS:
+        raise not_traceable(f"this comparison of {left} and {right}")
+    function = _COMPARISONS[type(op)]
+    _, first, second = signature(function, left, right)
+    as_left, as_right = converter(left, Number(first)), converter(right, Number(second))
+    return lambda a, b: function(as_left(a), as_right(b))
+
+
+def _combined(join: Any, negate: bool, tests: list[Any], lefts: Any) -> Callable[[Any, Any], Any]:
+    def compare(a: Any, b: Any) -> Any:
+        results = (test(*pair) for test, *pair in zip(tests, lefts(a), b, strict=True))
+        return functools.reduce(join, results, np.bool_(join.identity)) ^ np.bool_(negate)
+
+    return compare
+
+
+@rule(ast.Compare)
+def _compare(scope: Scope, node: ast.Compare) -> Code:
+    operands = [scope.expression(part) for part in (node.left, *node.comparators)]
+    types, op = [operand.type for operand in operands], node.ops[0]
+    if len(operands) == 2:
+        if isinstance(op, ast.Is | ast.IsNot) and Static(None) in types:
+            return _known((types[0] == types[1]) == isinstance(op, ast.Is))
+        literals = [getattr(type_, "literal", None) for type_ in types]
+        if None not in literals and type(op) in _COMPARISONS:
+            return _known(_COMPARISONS[type(op)](*literals))
+    tests = [_comparison(*link) for link in zip(node.ops, types, types[1:], strict=False)]
+    first, *rest = [operand.run for operand in operands]
+
+    def run(frame: Frame, lanes: Lanes) -> Any:
+        left, result = first(frame, lanes), None
+        for test, operand in zip(tests, rest, strict=True):
+            going = lanes if result is None else lanes.where(result)
+            if going is None:
+                break
+            right = operand(frame, going)
+            result = test(left, right) if result is None else result & test(left, right)
+            left = right
+        return result
+
+    return Code(Number(BOOL), run)
+
+
+@rule(ast.BoolOp)
+def _boolean(scope: Scope, node: ast.BoolOp) -> Code:
+    return _short_circuit(node, [scope.number(value) for value in node.values])
+
+
+def _short_circuit(node: ast.BoolOp, operands: list[Code]) -> Code:
+    type_ = functools.reduce(unify, (operand.type for operand in operands))
+    first, *rest = [operand.converted(type_).run for operand in operands]
+    goes_on = operator.ne if isinstance(node.op, ast.And) else operator.eq
+
+    def run(frame: Frame, lanes: Lanes) -> Any:
+        result = first(frame, lanes)
+        for operand in rest:
+            going = lanes.where(goes_on(result, 0))
+            if going is None:
+                break
+            value = operand(frame, going)
+            result = value if going is lanes else merge(going, value, result)
+        return result
+
+    return Code(type_, run)
+
+
+@rule(ast.IfExp)
+def _choice(scope: Scope, node: ast.IfExp) -> Code:
+    test = condition(scope, node.test)
+    if (known := getattr(test.type, "literal", None)) is not None:
+        return scope.expression(node.body if known else node.orelse)
+    options = scope.expression(node.body), scope.expression(node.orelse)
+    type_ = unify(options[0].type, options[1].type)
+    if isinstance(type_, Clash):
+        raise would_not_compile(f"this expression is {type_.reason}.")
+    if_true, if_false = (option.converted(type_).run for option in options)
+
+    def run(frame: Frame, lanes: Lanes) -> Any:
+        yes, no = lanes.split(test.run(frame, lanes))
+        if yes and no:
+            return merge(yes, if_true(frame, yes), if_false(frame, no))
+        return (if_true if yes else if_false)(frame, lanes)
+
+    return Code(type_, run)

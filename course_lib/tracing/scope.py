@@ -1,0 +1,202 @@
+"""The compiler's core: what is known about each variable, and where each thread keeps it.
+
+Compiling a syntax node gives its static type and a closure that runs it for many threads at once.
+The other modules register a rule for each kind of node.
+"""
+
+import ast
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from .._source import Source
+from .diagnostics import KernelError, Place, located, not_traceable, would_not_compile
+from .machine import Machine
+from .threads import Lanes, union
+from .types import Clash, Number, Type, layout, unify
+from .values import Convert, converter, merge, unchanged
+
+
+class Frame:
+    """One call's variables. Each type that a variable takes has a slot of its own."""
+
+    __slots__ = ("assigned", "broke", "continued", "live", "owners", "result", "slots")
+
+    def __init__(self, lanes: Lanes) -> None:
+        self.slots: dict[Hashable, Any] = {}
+        self.owners: dict[Hashable, Lanes | None] = {}  # the lanes that have written each slot
+        self.assigned: dict[str, Lanes | None] = {}  # kept only for names that may be unset
+        self.live: Lanes | None = lanes  # those that have not returned
+        self.broke: Lanes | None = None
+        self.continued: Lanes | None = None
+        self.result: Any = None
+
+    def write(self, slot: Hashable, value: Any, lanes: Lanes) -> None:
+        owners = self.owners.get(slot)
+        if owners is not None and owners is not lanes and lanes is not self.live:
+            others = owners.without(lanes)
+            if others and self.live and others.where(self.live.bits):
+                value = merge(lanes, value, self.slots[slot])
+                lanes = union(others, lanes) or lanes
+        self.slots[slot], self.owners[slot] = value, lanes
+
+
+Run = Callable[[Frame, Lanes], Any]
+Step = Callable[[Frame, Lanes], Lanes | None]  # returns the lanes that reach the next statement
+
+
+@dataclass(frozen=True)
+class Code:
+    type: Type
+    run: Run
+
+    def converted(self, target: Type) -> "Code":
+        convert, run = converter(self.type, target), self.run
+        if convert is unchanged:
+            return Code(target, run)
+        if isinstance(self.type, Number) and self.type.literal is not None:
+            return constant(target, convert(self.type.dtype.type(self.type.literal)))
+        return Code(target, lambda frame, lanes: convert(run(frame, lanes)))
+
+
+def constant(type_: Type, value: Any = None) -> Code:
+    return Code(type_, lambda frame, lanes: value)
+
+
+@dataclass(frozen=True)
+class Variable:
+    type: Type
+    surely_set: bool = True
+
+
+Variables = dict[str, Variable]
+
+
+def slot(name: str, type_: Type) -> Hashable:
+    return name, layout(type_)
+
+
+@dataclass
+class Edge:
+    """A path into a point where paths join. Following it converts variables to their joint type."""
+
+    variables: Variables | None  # None if no thread can come this way
+    moves: list[tuple[Hashable, Hashable, Convert]] = field(default_factory=list)
+
+    def follow(self, frame: Frame, lanes: Lanes | None) -> None:
+        if lanes:
+            for source, target, convert in self.moves:
+                if source in frame.slots:
+                    frame.write(target, convert(frame.slots[source]), lanes)
+
+
+def joined(edges: Iterable[Edge]) -> Variables | None:
+    """The variables after the join. Tells each edge what to convert."""
+    arriving = [(edge, edge.variables) for edge in edges if edge.variables is not None]
+    if not arriving:
+        return None
+    result: Variables = {}
+    for _, variables in arriving:
+        for name, variable in variables.items():
+            everywhere = all(name in v and v[name].surely_set for _, v in arriving)
+            type_ = unify(result[name].type, variable.type) if name in result else variable.type
+            result[name] = Variable(type_, everywhere)
+    for edge, variables in arriving:
+        edge.moves = [
+            (slot(name, old.type), slot(name, new), converter(old.type, new))
+            for name, old in variables.items()
+            if layout(new := result[name].type) != layout(old.type) and not isinstance(new, Clash)
+        ]
+    return result
+
+
+@dataclass
+class LoopExits:
+    breaks: list[Edge] = field(default_factory=list)
+    continues: list[Edge] = field(default_factory=list)
+    # A name read above its assignment has no type until the loop's next pass.
+    unbound: KernelError | None = None
+
+
+class UnboundError(KernelError):
+    pass
+
+
+_RULES: dict[type, Callable[..., Any]] = {}
+Rule = TypeVar("Rule", bound=Callable[..., Any])
+
+
+def rule(*nodes: type) -> Callable[[Rule], Rule]:
+    def register(function: Rule) -> Rule:
+        _RULES.update(dict.fromkeys(nodes, function))
+        return function
+
+    return register
+
+
+class Scope:
+    """Compiles one function for one set of argument types."""
+
+    def __init__(self, machine: Machine, source: Source, caller: "Scope | None" = None) -> None:
+        self.machine, self.source, self.caller = machine, source, caller
+        self.variables: Variables = {}
+        self.reachable = True
+        self.loops: list[LoopExits] = []
+        self.returns: list[Any] = []
+        self.maybe_unset: set[str] = set()
+        self.names: dict[ast.AST, str] = {}  # what the value of each node is assigned to
+
+    def place(self, node: Any) -> Place:
+        text = self.source.lines.get(node.lineno, "")
+        return Place(self.source.function.__name__, node.lineno, text)
+
+    def leave(self) -> Edge:
+        """Ends the current path, as an edge into some later join."""
+        edge = Edge(dict(self.variables) if self.reachable else None)
+        self.reachable = False
+        return edge
+
+    def enter(self, variables: Variables | None) -> None:
+        self.variables, self.reachable = dict(variables or {}), variables is not None
+
+    def expression(self, node: ast.expr) -> Code:
+        return self._compile(node)
+
+    def number(self, node: ast.expr) -> Code:
+        code = self.expression(node)
+        if not isinstance(code.type, Number):
+            problem = would_not_compile(f"`{ast.unparse(node)}` is {code.type}, not a number.")
+            raise located(problem, self.place(node))
+        return code
+
+    def block(self, nodes: list[ast.stmt]) -> Step:
+        steps: list[tuple[Place, Step]] = []
+        for node in nodes:
+            if not self.reachable:
+                break
+            try:
+                steps.append((self.place(node), self._compile(node)))
+            except UnboundError as error:
+                if not self.loops:
+                    raise
+                self.loops[-1].unbound = self.loops[-1].unbound or error
+        machine, budget = self.machine, self.machine.budget
+
+        def run(frame: Frame, lanes: Lanes) -> Lanes | None:
+            going: Lanes | None = lanes
+            budget.steps += len(steps)
+            for machine.place, step in steps:
+                if going is None:
+                    break
+                going = step(frame, going)
+            return going
+
+        return run
+
+    def _compile(self, node: ast.AST) -> Any:
+        try:
+            if type(node) not in _RULES:
+                raise not_traceable(f"`{ast.unparse(node).splitlines()[0]}`")
+            return _RULES[type(node)](self, node)
+        except Exception as error:
+            raise located(error, self.place(node)) from None

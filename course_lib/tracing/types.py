@@ -1,0 +1,108 @@
+"""Static types, which the tracer works out before it runs anything, as Numba does."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import _numba
+from .memory import Root
+
+
+@dataclass(frozen=True)
+class Number:
+    dtype: np.dtype
+    literal: Any = None  # its value, where the compiler knows it
+
+    def __str__(self) -> str:
+        return self.dtype.name
+
+
+@dataclass(frozen=True)
+class Tuple:
+    items: tuple["Type", ...]
+    fields: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"({', '.join(map(str, self.items))})"
+
+
+@dataclass(frozen=True)
+class Array:
+    """A view of one of `roots`. With no dimensions and a structured dtype, it is one record."""
+
+    dtype: np.dtype
+    ndim: int
+    roots: frozenset[Root]
+
+    def __str__(self) -> str:
+        return f"a {self.ndim}-D array of {self.dtype.name}"
+
+
+@dataclass(frozen=True)
+class Static:
+    """Something that exists only while compiling: a module, a function, a dtype, text or None."""
+
+    value: Any
+
+    def __str__(self) -> str:
+        return getattr(self.value, "__name__", None) or repr(self.value)
+
+
+@dataclass(frozen=True)
+class Clash:
+    """A variable that has incompatible types on two paths. That is an error only if it is read."""
+
+    reason: str
+
+
+Type = Number | Tuple | Array | Static | Clash
+
+BOOL, INT32, INT64, UINT32, UINT64, FLOAT16, FLOAT32, FLOAT64 = map(
+    np.dtype, ("bool", "int32", "int64", "uint32", "uint64", "float16", "float32", "float64")
+)
+NONE = Static(None)
+
+
+def is_integer(type_: Type) -> bool:
+    return isinstance(type_, Number) and type_.dtype.kind in "iu"
+
+
+def unify(first: Type, second: Type) -> Type:
+    """The type that covers both, where two paths join."""
+    if first == second or isinstance(first, Clash):
+        return first
+    match first, second:
+        case _, Clash():
+            return second
+        case Number(a), Number(b):
+            return Number(a if a == b else _numba.unified(a, b))
+        case Tuple(a, fields), Tuple(b, others) if len(a) == len(b) and fields == others:
+            items = tuple(map(unify, a, b))
+            return next((i for i in items if isinstance(i, Clash)), Tuple(items, fields))
+        case Array(dtype, ndim, a), Array(_, _, b) if layout(first) == layout(second):
+            return Array(dtype, ndim, a | b)
+    return Clash(f"{first} on one path and {second} on another")
+
+
+def layout(type_: Type) -> Hashable:
+    """Equal for two types whose run-time values can share a variable's storage."""
+    match type_:
+        case Number(dtype):
+            return dtype.name
+        case Tuple(items):
+            return tuple(map(layout, items))
+        case Array(dtype, ndim):
+            return dtype, ndim
+    return None
+
+
+def at_run_time(type_: Type) -> Type:
+    """`type_` with its literal values forgotten, as when it is passed to a function."""
+    match type_:
+        case Number(dtype):
+            return Number(dtype)
+        case Tuple(items, fields):
+            return Tuple(tuple(map(at_run_time, items)), fields)
+    return type_
