@@ -28,7 +28,7 @@ from .locality import (
     serial_matmul_tiled,
     serial_softmax,
 )
-from .matmul import make_matmul_chunked, make_matmul_tiled, matmul_naive
+from .matmul import make_matmul_lean, make_matmul_tiled, matmul_naive
 from .transpose import transpose_strided_loads, transpose_strided_stores
 
 __all__ = [
@@ -48,7 +48,7 @@ __all__ = [
     "load_unused",
     "load_used",
     "make_convolve_tiled",
-    "make_matmul_chunked",
+    "make_matmul_lean",
     "make_matmul_tiled",
     "matmul_naive",
     "momentum_from_arrays",

@@ -9,7 +9,9 @@ from numba import cuda, float32, njit
 
 from .arrays import Matrix, Vector
 
+THREADS = 256
 READS_PER_THREAD = 64
+CHUNK = THREADS * READS_PER_THREAD
 
 
 @njit
@@ -84,11 +86,12 @@ def serial_matmul_tiled(a: Matrix, b: Matrix, c: Matrix, tile: int) -> None:
 
 
 @cuda.jit
-def reread(x: Vector, sums: Vector) -> None:
+def reread(x: Vector, sums: Vector, chunks: int) -> None:
     # Each block sums one chunk of x. With more blocks than chunks, they lap x again and again.
-    chunk = cuda.blockDim.x * READS_PER_THREAD
-    start = cuda.blockIdx.x * chunk % x.size + cuda.threadIdx.x
-    total = float32(0)
-    for step in range(READS_PER_THREAD):
-        total += x[start + step * cuda.blockDim.x]
+    chunk = cuda.blockIdx.x % chunks
+    mine = x[chunk * CHUNK + cuda.threadIdx.x :]
+    total, at = float32(0), 0
+    while at < CHUNK:  # compiles to fewer instructions than `range`, which would set the pace
+        total += mine[at]
+        at += THREADS
     sums[cuda.grid(1)] = total

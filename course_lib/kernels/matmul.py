@@ -5,7 +5,7 @@ from typing import Any
 
 from numba import cuda, float32
 
-from .arrays import Matrix
+from .arrays import Matrix, Vector
 
 
 @cuda.jit
@@ -48,16 +48,20 @@ def make_matmul_tiled(tile: int) -> Any:
 
 
 @functools.cache
-def make_matmul_chunked(tile: int) -> Any:
-    """A control: the tiled product's loops with no shared memory. Sizes are multiples of `tile`."""
+def make_matmul_lean(n: int) -> Any:
+    """A control: the naive product's loads, with almost none of its index arithmetic.
+
+    It takes flattened n×n matrices, and a grid with exactly one thread for each output.
+    """
 
     @cuda.jit
-    def matmul_chunked(a: Matrix, b: Matrix, c: Matrix) -> None:
+    def matmul_lean(a: Vector, b: Vector, c: Vector) -> None:
         col, row = cuda.grid(2)
-        total = float32(0)
-        for start in range(0, a.shape[1], tile):
-            for k in range(tile):
-                total += a[row, start + k] * b[start + k, col]
-        c[row, col] = total
+        a_row, b_column = a[row * n :], b[col:]
+        total, k = float32(0), 0
+        while k < n:  # n is a constant, so the compiler knows every step between addresses
+            total += a_row[k] * b_column[k * n]
+            k += 1
+        c[row * n + col] = total
 
-    return matmul_chunked
+    return matmul_lean

@@ -4,8 +4,9 @@ from numba import cuda, float32
 
 from .arrays import Vector
 
-CHAINS = 8
-STEPS_PER_ROUND = 64
+CHAINS = 16
+STEPS_PER_ROUND = 16
+FACTOR = 1 - 2.0**-12
 
 
 @cuda.jit
@@ -23,17 +24,21 @@ def fill(x: Vector, value: float) -> None:
 
 
 @cuda.jit
-def multiply_add_chains(x: Vector, y: Vector, scale: float, rounds: int) -> None:
-    # Independent chains held in registers: arithmetic with no memory to wait for.
+def multiply_add_chains(x: Vector, y: Vector, rounds: int) -> None:
+    # Independent chains held in registers: arithmetic with no memory to wait for. The loops are
+    # `while` loops because `range` compiles to extra instructions, which nearly halve the rate.
     i = cuda.grid(1)
-    factor, term = float32(scale), x[i]
+    term = x[i]
     chains = cuda.local.array(CHAINS, float32)
     for chain in range(CHAINS):
-        chains[chain] = chain
-    for _ in range(rounds):
-        for _step in range(STEPS_PER_ROUND):
+        chains[chain] = term + float32(chain)
+    while rounds > 0:
+        step = 0
+        while step < STEPS_PER_ROUND:
             for chain in range(CHAINS):
-                chains[chain] = chains[chain] * factor + term
+                chains[chain] = chains[chain] * float32(FACTOR) + term
+            step += 1
+        rounds -= 1
     total = float32(0)
     for chain in range(CHAINS):
         total += chains[chain]

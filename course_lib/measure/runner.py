@@ -9,7 +9,7 @@ from .. import backend
 from . import experiments, machine  # noqa: F401  (importing experiments registers them)
 from .experiment import EXPERIMENTS, Experiment
 from .recording import Recording, RecordingError, load, locate, save
-from .results import Result, Run
+from .results import Gpu, Result, Run
 
 VARIABLE = "GPU_COURSE_RECORDING"
 DEFAULT = "h100"
@@ -28,11 +28,19 @@ def run(name: str, recording: Where | None = None) -> Result:
     chosen = find(name)
     if chosen.on_cpu:
         return Result(name, tuple(chosen.body()), "live", machine.this_cpu(), _today())
-    where = recording or _in_use or os.environ.get(VARIABLE)
-    if not where and backend.current().name == "gpu":
+    if not _named(recording) and backend.current().name == "gpu":
         gpu = machine.this_gpu()
         return Result(name, tuple(chosen.body(gpu)), "live", gpu.name, _today(), gpu)
-    return _replay(chosen, locate(where or DEFAULT))
+    return _replay(chosen, recording_path(recording))
+
+
+def _named(recording: Where | None) -> Where | None:
+    return recording or _in_use or os.environ.get(VARIABLE)
+
+
+def recording_path(recording: Where | None = None) -> Path:
+    """The recording that a replay would use."""
+    return locate(_named(recording) or DEFAULT)
 
 
 def use_recording(recording: Where | None) -> None:
@@ -71,7 +79,7 @@ def outdated(recording: Recording) -> dict[str, str]:
 def record(path: Path, names: Sequence[str]) -> Iterator[str]:
     """Measure each experiment into the recording at `path`, yielding its name once it is saved.
 
-    Whatever else the file holds is kept.
+    Whatever else the file holds is kept. Anything that can be refused is refused at the call.
     """
     chosen = [find(name) for name in names]
     if on_cpu := [each.name for each in chosen if each.on_cpu]:
@@ -85,7 +93,10 @@ def record(path: Path, names: Sequence[str]) -> Iterator[str]:
             f"{path} is from the {old.gpu.name}, and this is the {gpu.name}. A recording "
             "holds one GPU: name a new file."
         )
-    runs = dict(old.experiments)
+    return _record(path, gpu, dict(old.experiments), chosen)
+
+
+def _record(path: Path, gpu: Gpu, runs: dict[str, Run], chosen: list[Experiment]) -> Iterator[str]:
     for each in chosen:
         runs[each.name] = Run(_today(), machine.software(), each.fingerprint(), (*each.body(gpu),))
         save(Recording(gpu, runs), path)

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ... import kernels
-from ...kernels.locality import READS_PER_THREAD
+from ...kernels.locality import CHUNK, READS_PER_THREAD, THREADS
 from ..experiment import experiment
 from ..results import Gpu, Sample, Timing
 from ..timer import time_host
 from .bench import random, timed_kernel
-from .sizes import BLOCK, FLOAT_BYTES, stream_floats
+from .sizes import FLOAT_BYTES, stream_floats
 
 _ORDERS = {"by rows": kernels.cpu_sum_by_rows, "by columns": kernels.cpu_sum_by_columns}
 
@@ -31,14 +31,11 @@ def _timed_sum(function: Callable[[np.ndarray], int], x: np.ndarray) -> Timing:
 def working_set(gpu: Gpu) -> Iterator[Sample]:
     """The same number of reads, spread over ever more distinct data."""
     host, x = random(stream_floats(gpu))
-    chunk = BLOCK * READS_PER_THREAD
-    grid = 8 * x.size // chunk
-    chunk_sums = host.reshape(-1, READS_PER_THREAD, BLOCK).sum(axis=1, dtype=np.float64)
-    l2_chunks = gpu.l2_bytes / (chunk * FLOAT_BYTES)
-    wanted = (math.ceil(l2_chunks * 2 ** (step / 3)) for step in range(-9, 10))  # L2/8 to 8·L2
-    for chunks in sorted({min(count, len(chunk_sums)) for count in wanted}):
-        expected = chunk_sums[np.arange(grid) % chunks].ravel()
-        inputs = (x[: chunks * chunk],)
-        timing = timed_kernel(kernels.reread, grid, BLOCK, inputs, expected, rtol=1e-5)
-        sizes = {"working_set": chunks * chunk * FLOAT_BYTES, "bytes": grid * chunk * FLOAT_BYTES}
+    grid, chunk_bytes = 8 * x.size // CHUNK, CHUNK * FLOAT_BYTES
+    chunk_sums = host.reshape(-1, READS_PER_THREAD, THREADS).sum(axis=1, dtype=np.float64)
+    wanted = (gpu.l2_bytes * 2 ** (step / 3) for step in range(-9, 10))  # from L2/8 to 8·L2
+    for chunks in sorted({min(math.ceil(size / chunk_bytes), len(chunk_sums)) for size in wanted}):
+        expected = chunk_sums[np.arange(grid) % chunks].astype(np.float32).ravel()
+        timing = timed_kernel(kernels.reread, grid, THREADS, (x,), expected, (chunks,), rtol=1e-5)
+        sizes = {"working_set": chunks * chunk_bytes, "bytes": grid * chunk_bytes}
         yield Sample("reread", sizes, timing)

@@ -1,0 +1,133 @@
+"""The `gpu-course` command."""
+
+import argparse
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from . import backend, chapters, doctor
+
+_STYLES = {"ok": "green", "note": "yellow", "problem": "bold red"}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    options, extra = parser.parse_known_args(argv)
+    if extra and options.run is not _lab:
+        parser.error(f"unrecognized arguments: {' '.join(extra)}")
+    options.extra = extra
+    try:
+        return options.run(options)
+    except (RuntimeError, ValueError, OSError) as error:
+        print(f"gpu-course: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="gpu-course", description="The GPU memory course.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    lab = commands.add_parser(
+        "lab",
+        help="open chapter 00 in JupyterLab",
+        epilog="Other options, such as --no-browser or --port, go to JupyterLab.",
+        allow_abbrev=False,
+    )
+    lab.add_argument("--recording", metavar="FILE", help="show this recording's timings")
+    lab.set_defaults(run=_lab)
+
+    commands.add_parser("doctor", help="explain this machine").set_defaults(run=_doctor)
+
+    record = commands.add_parser("record", help="measure this GPU into a recording")
+    record.add_argument(
+        "file", nargs="?", default="recording.json", help="made or updated (default: %(default)s)"
+    )
+    which = record.add_mutually_exclusive_group()
+    which.add_argument("--only", nargs="+", metavar="NAME", help="just these experiments")
+    which.add_argument("--outdated", action="store_true", help="just the stale or missing ones")
+    record.set_defaults(run=_record)
+
+    refresh = commands.add_parser("refresh", help="run chapters and save their outputs")
+    refresh.add_argument("chapters", nargs="*", help="such as 02 (default: all)")
+    refresh.set_defaults(run=_refresh)
+    return parser
+
+
+def _lab(options: argparse.Namespace) -> int:
+    folder, environment = chapters.folder(), dict(os.environ)
+    if options.recording:
+        backend.current()
+        from .measure import recording, runner
+
+        path = recording.locate(options.recording).resolve()
+        recording.load(path)
+        environment[runner.VARIABLE] = str(path)
+    # From the folder above, so that the chapters' links to docs/ work.
+    root = folder.parent if folder.name == "notebooks" else folder
+    first = (folder / "00_start_here.ipynb").relative_to(root).as_posix()
+    command = [sys.executable, "-m", "jupyterlab", f"--LabApp.default_url=/lab/tree/{first}"]
+    command += [f"--ServerApp.root_dir={root}", *options.extra]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        command.append("--allow-root")  # as in most containers
+    with subprocess.Popen(command, env=environment) as server:
+        signal.signal(signal.SIGTERM, lambda *_: server.terminate())
+        signal.signal(signal.SIGINT, lambda *_: None)  # JupyterLab gets Ctrl-C too, and asks
+        return server.wait()
+
+
+def _doctor(options: argparse.Namespace) -> int:
+    checks = list(doctor.examine())
+    table = Table.grid(padding=(0, 2))
+    table.add_column()
+    table.add_column()
+    table.add_column(overflow="fold")
+    for check in checks:
+        detail = Text(f"{check.detail}\n{check.cure}".strip())
+        table.add_row(Text(check.level, _STYLES[check.level]), check.topic, detail)
+    Console().print(table)
+    return int(any(check.level == "problem" for check in checks))
+
+
+def _record(options: argparse.Namespace) -> int:
+    backend.current()
+    from .measure import recording, runner
+
+    path = Path(options.file).expanduser()
+    names = list(dict.fromkeys(options.only or runner.recordable()))
+    if options.outdated and path.exists():
+        names = list(runner.outdated(recording.load(path)))
+    steps = runner.record(path, names)
+    with _progress() as progress:
+        task = progress.add_task("", total=len(names))
+        for name in names:
+            progress.update(task, description=name)
+            next(steps)
+            progress.advance(task)
+    print(f"Recorded {len(names)} of {len(runner.recordable())} experiments in {path}.")
+    return 0
+
+
+def _refresh(options: argparse.Namespace) -> int:
+    paths = chapters.find(options.chapters)
+    with _progress() as progress:
+        task = progress.add_task("", total=len(paths))
+        for path in paths:
+            progress.update(task, description=path.stem)
+            chapters.refresh(path)
+            progress.advance(task)
+    return 0
+
+
+def _progress() -> Progress:
+    label = TextColumn("{task.description:<16}", markup=False)
+    return Progress(label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
