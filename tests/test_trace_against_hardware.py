@@ -5,16 +5,33 @@ from pathlib import Path
 
 from course_lib import trace
 
+import cases
+import features
 import pytest
-from cases import CASES
 from record import METRICS, checksum
 
-RECORDED = json.loads((Path(__file__).parent / "launches/h100.json").read_text(encoding="utf-8"))
+
+def recorded(name):
+    return json.loads((Path(__file__).parent / "launches" / name).read_text(encoding="utf-8"))
+
+
+CASES = cases.CASES | features.CASES
+RECORDED = recorded("h100.json") | recorded("features_h100.json")
+
+# The tracer counts what the source says. In these launches the compiler made other instructions.
+COMPILER_DIFFERS = {
+    "grid_stride": "_requests",  # it unrolls a loop whose length differs by lane
+    "device_functions": "global_store",  # it copies the store into both branches
+    "complex_numbers": "global_load",  # its sine and cosine read tables
+    "atomics": "global_load",  # it builds a float64 subtraction from a load and a swap
+}
+# A GPU fuses multiplies with adds and has its own `math`. All other results are exact.
+ROUNDING = {"floats_and_casts": 1e-8, "complex_numbers": 1e-6, "half_precision": 1e-3}
 
 
 def test_every_launch_has_been_profiled():
     assert list(RECORDED) == list(CASES)
-    assert len(CASES) == 64
+    assert len(cases.CASES) == 64
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -22,8 +39,7 @@ def test_result_and_counters_match(name):
     case, expected = CASES[name], RECORDED[name]
     args = case.make_args()
     report = trace(case.kernel, case.grid, case.block, *args, shared_bytes=case.shared_bytes)
-    # The compiler unrolls grid_stride's loop, which splits some of its requests.
-    keys = [key for key in METRICS if name != "grid_stride" or "requests" not in key]
+    keys = [key for key in METRICS if COMPILER_DIFFERS.get(name, "?") not in key]
     assert {key: report.counters[key] for key in keys} == {k: expected["counters"][k] for k in keys}
-    assert checksum(args) == expected["checksum"]
+    assert checksum(args) == pytest.approx(expected["checksum"], rel=ROUNDING.get(name, 0), abs=0)
     assert not [finding for finding in report.findings if finding.is_error]

@@ -65,8 +65,8 @@ class Arguments:
             memory, layout = self._placed[id(value)]
         else:
             raise Refusal(
-                f"The argument `{name}` is a {type(value).__name__}. A kernel takes arrays, numbers "
-                "and tuples of them: convert a list with np.array."
+                f"The argument `{name}` is a {type(value).__name__}. A kernel takes arrays, "
+                "numbers and tuples of them: convert a list with np.array."
             )
         root = self._machine.add_root(name, name, memory, *layout)
         return Array(root.dtype, len(root.shape), frozenset([root])), View.of(root)

@@ -40,6 +40,7 @@ class KernelError(Exception):
     """A launch that cannot finish. `findings` holds the errors seen before it stopped."""
 
     def __init__(self, kind: str, place: Place, message: str) -> None:
+        message = message[0].upper() + message[1:]
         super().__init__(kind, place, message)
         self.kind, self.line, self.message = kind, place.line, message
         self.findings: tuple[Finding, ...] = ()

@@ -12,8 +12,8 @@ from .. import _numba, _source
 from . import library
 from .diagnostics import Refusal, not_traceable, would_not_compile
 from .machine import Machine
-from .names import CudaName, Method, known_value, tuple_of
-from .scope import Code, Frame, Scope, Step, rule
+from .names import CudaName, Method, known_value
+from .scope import Code, Frame, Scope, Step, rule, tuple_of
 from .statements import bind
 from .threads import Lanes
 from .types import NONE, Array, Clash, Number, Static, Tuple, Type, at_run_time, unify
@@ -151,7 +151,7 @@ def _call(scope: Scope, node: ast.Call) -> Code:
         bound = _bound(target.__name__, inspect.signature(target), arguments, keywords)
         return tuple_of([bound.arguments[name] for name in fields], fields)
     if isinstance(target, Method):
-        target, arguments = ("method", target.name), [target.owner, *arguments]
+        arguments, target = [target.owner, *arguments], ("method", target.name)
     elif (dtype := _numba.number_dtype(target)) is not None:
         return library.cast(scope, dtype, *arguments)
     rule_ = library.FUNCTIONS.get(target.path if isinstance(target, CudaName) else target)

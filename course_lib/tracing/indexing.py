@@ -184,9 +184,9 @@ def _sliced(size: Any, lanes: Lanes, start: Any, stop: Any, step: Any) -> tuple[
 def field(owner: Code, name: str) -> Code:
     """One field of a record, or of every record in an array."""
     array = owner.type
-    if not isinstance(array, Array) or name not in (array.dtype.fields or ()):
+    if not isinstance(array, Array) or not array.dtype.fields or name not in array.dtype.fields:
         raise would_not_compile(f"{array} has no field {name!r}.")
-    dtype, offset = array.dtype[name], (array.dtype.fields or {})[name][1]
+    dtype, offset = array.dtype[name], array.dtype.fields[name][1]
     if dtype.shape or offset % dtype.alignment or array.dtype.itemsize % dtype.alignment:
         raise not_traceable(f"the field {name!r}, which is nested or not aligned")
 
@@ -294,8 +294,8 @@ def element(view: View, index: tuple[int, ...]) -> View:
 def _tuple_item(scope: Scope, node: ast.Subscript, owner: Code, type_: Tuple) -> Code:
     run, items = owner.run, type_.items
     if isinstance(node.slice, ast.Slice):
-        ends = [_slice_literal(scope, e) for e in (node.slice.lower, node.slice.upper)]
-        part = slice(*ends, _slice_literal(scope, node.slice.step))
+        ends = node.slice.lower, node.slice.upper, node.slice.step
+        part = slice(*(_slice_literal(scope, end) for end in ends))
         return Code(Tuple(items[part]), lambda frame, lanes: run(frame, lanes)[part])
     index = scope.expression(node.slice)
     if not isinstance(index.type, Number) or not is_integer(index.type):

@@ -11,6 +11,7 @@ import numpy as np
 from .. import _source
 from . import functions, limits, loops  # noqa: F401  (importing loops registers its rules)
 from .arguments import Arguments
+from .checks import advise, hazard_checks
 from .counting import Counting
 from .diagnostics import KernelError, Place, Refusal, located
 from .history import History
@@ -74,7 +75,7 @@ class _Launch:
 
     def report(self) -> Report:
         machine, counting, history = self._machine, Counting(), History()
-        machine.observers = [counting, history]
+        machine.observers = [counting, history, *hazard_checks(machine)]
         try:
             for batch in self._batches():
                 self._run(batch)
@@ -82,6 +83,7 @@ class _Launch:
             stopped = located(error, machine.place)
             stopped.findings = tuple(f for f in machine.findings.ordered() if f.is_error)
             raise stopped from None
+        advise(machine, counting)
         self._arguments.write_back()
         return build_report(machine, counting, history)
 

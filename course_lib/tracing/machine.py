@@ -19,7 +19,7 @@ class Findings:
     """Keeps the first finding for each fault."""
 
     def __init__(self) -> None:
-        self._found: dict[Hashable, Finding] = {}
+        self._found: dict[Hashable, Finding | None] = {}
 
     def __contains__(self, fault: Hashable) -> bool:
         return fault in self._found
@@ -27,18 +27,26 @@ class Findings:
     def add(
         self, fault: Hashable, kind: str, place: Place, message: str, other: Place | None = None
     ) -> None:
+        message = message[0].upper() + message[1:]
         finding = Finding(kind, place.line, message, place.function, other.line if other else None)
         self._found.setdefault(fault, finding)
 
+    def dismiss(self, fault: Hashable) -> None:
+        """From now on, ignore this fault: it is an echo of one that has been reported."""
+        self._found.setdefault(fault, None)
+
     def ordered(self) -> tuple[Finding, ...]:
-        return tuple(sorted(self._found.values(), key=lambda f: (not f.is_error, f.line)))
+        found = filter(None, self._found.values())
+        return tuple(sorted(found, key=lambda finding: (not finding.is_error, finding.line)))
 
 
 class Machine:
     batch: Batch
     unfinished: Lanes | None
 
-    def __init__(self, geometry: Geometry, shared_bytes: int, budget: limits.Budget, at: Place):
+    def __init__(
+        self, geometry: Geometry, shared_bytes: int, budget: limits.Budget, at: Place
+    ) -> None:
         self.geometry, self.budget = geometry, budget
         self.place = at  # of the statement that is running
         self.observers: list[Observer] = []
@@ -75,8 +83,11 @@ class Machine:
 
     def begin(self, batch: Batch) -> None:
         self.batch, self.unfinished = batch, batch.all
-        for part in (self.budget, *self.memories, *self.observers):
-            part.begin(batch)
+        self.budget.begin(batch)
+        for memory in self.memories:
+            memory.begin(batch)
+        for observer in self.observers:
+            observer.begin(batch)
 
     def announce(self, access: Access) -> None:
         self.budget.steps += limits.ACCESS_STEPS

@@ -71,7 +71,7 @@ def coordinates(shape: tuple[int, ...], strides: tuple[int, ...], offset: Any) -
     return index
 
 
-def c_strides(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
+def c_strides(shape: tuple[Any, ...], itemsize: Any) -> tuple[Any, ...]:
     return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 

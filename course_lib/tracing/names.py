@@ -14,7 +14,7 @@ from numba import cuda
 from . import indexing, library
 from .diagnostics import Refusal, not_traceable, would_not_compile
 from .memory import Memory
-from .scope import Code, Frame, Scope, UnboundError, constant, rule, slot
+from .scope import Code, Frame, Scope, UnboundError, constant, rule, slot, tuple_of
 from .threads import Lanes
 from .types import INT32, INT64, Array, Clash, Number, Static, Tuple
 from .values import View, each_view
@@ -74,12 +74,6 @@ def known_value(scope: Scope, value: Any, name: str) -> Code:
         if known is value and value is not None:
             return _cuda_name(scope, path)
     return constant(Static(value))
-
-
-def tuple_of(items: list[Code], fields: tuple[str, ...] = ()) -> Code:
-    runs = [item.run for item in items]
-    type_ = Tuple(tuple(item.type for item in items), fields)
-    return Code(type_, lambda frame, lanes: tuple([run(frame, lanes) for run in runs]))
 
 
 def _frozen_array(scope: Scope, array: np.ndarray, name: str) -> Code:

@@ -51,7 +51,7 @@ _FLOPS = {
     operator.mul: (1, 6),
     operator.truediv: (1, 11),
 }
-_NATIVE_IN_FLOAT16 = {*_FLOPS, *_COMPARISONS.values(), operator.neg}
+_NATIVE_IN_FLOAT16 = {*_FLOPS, *_COMPARISONS.values(), operator.neg, operator.pos}
 
 
 def signature(function: Any, *types: Type) -> tuple[np.dtype, ...]:
@@ -60,7 +60,7 @@ def signature(function: Any, *types: Type) -> tuple[np.dtype, ...]:
         raise not_traceable(f"`{function.__name__}` on {' and '.join(map(str, types))}")
     dtypes = [type_.dtype for type_ in types if isinstance(type_, Number)]
     if FLOAT16 in dtypes:
-        if function in _NATIVE_IN_FLOAT16 and np.result_type(*dtypes) == FLOAT16:
+        if function in _NATIVE_IN_FLOAT16 and set(dtypes) == {FLOAT16}:
             return BOOL if function in _COMPARISONS.values() else FLOAT16, *[FLOAT16] * len(dtypes)
         dtypes = [FLOAT32 if dtype == FLOAT16 else dtype for dtype in dtypes]
     found = _numba.operator_types(function, *dtypes)
@@ -167,7 +167,12 @@ def _known(value: bool) -> Code:
 def condition(scope: Scope, node: ast.expr) -> Code:
     """`node` as a truth value. Its type keeps a literal if Numba would drop the dead branch."""
     if isinstance(node, ast.BoolOp):
-        return _short_circuit(node, [condition(scope, value) for value in node.values])
+        tests, decisive = [], isinstance(node.op, ast.Or)
+        for value in node.values:
+            tests.append(condition(scope, value))
+            if len(tests) == 1 and getattr(tests[0].type, "literal", None) is decisive:
+                break
+        return _short_circuit(node, tests)
     code = scope.expression(node)
     if code.type == Static(None):
         return _known(False)

@@ -13,7 +13,7 @@ from .._source import Source
 from .diagnostics import KernelError, Place, located, not_traceable, would_not_compile
 from .machine import Machine
 from .threads import Lanes, union
-from .types import Clash, Number, Type, layout, unify
+from .types import Clash, Number, Tuple, Type, layout, unify
 from .values import Convert, converter, merge, unchanged
 
 
@@ -61,6 +61,12 @@ class Code:
 
 def constant(type_: Type, value: Any = None) -> Code:
     return Code(type_, lambda frame, lanes: value)
+
+
+def tuple_of(items: list[Code], fields: tuple[str, ...] = ()) -> Code:
+    runs = [item.run for item in items]
+    type_ = Tuple(tuple(item.type for item in items), fields)
+    return Code(type_, lambda frame, lanes: tuple([run(frame, lanes) for run in runs]))
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from ..diagnostics import would_not_compile
 from ..operators import float_work
 from ..scope import Code, Frame, Scope
 from ..threads import Lanes
-from ..types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, Number, Tuple, unify
+from ..types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, Number, Tuple
 from .registry import FUNCTIONS, dtype_of, elementwise, function
 
 _NUMPY_NAMES = {
@@ -20,8 +21,10 @@ _NUMPY_NAMES = {
     "acosh": "arccosh", "asinh": "arcsinh", "atanh": "arctanh", "pow": "power",
 }  # fmt: skip
 _TRIGONOMETRY = "sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh"
-_ALSO_IN_NUMPY = f"{_TRIGONOMETRY} degrees radians sqrt exp log log2 log10 atan2 hypot"
-_MATH_ONLY = "ceil floor trunc fabs exp2 expm1 log1p copysign fmod nextafter pow"
+_ALSO_IN_NUMPY = f"{_TRIGONOMETRY} degrees radians log log2 log10 atan2 hypot"
+_MATH_ONLY = "sqrt exp ceil floor trunc fabs exp2 expm1 log1p copysign fmod nextafter pow"
+_FLOATS_ONLY = "pow fmod fma cbrt ldexp frexp modf copysign nextafter remainder"
+_FP16_MODULE = "sin cos ceil floor trunc rint sqrt abs exp exp2 log log2 log10"
 _KEEP_FLOAT16 = "sin cos tanh ceil floor trunc fabs sqrt exp exp2 log log2 log10"
 
 
@@ -49,7 +52,8 @@ def _precision(name: str, values: tuple[Code, ...]) -> np.dtype:
         return FLOAT16
     if name == "pow" and dtypes == [FLOAT32, INT32]:
         return FLOAT32
-    narrow = any(d.kind == "f" for d in dtypes) and np.result_type(*dtypes).itemsize <= 4
+    has_float = name in _FLOATS_ONLY.split() or any(dtype.kind == "f" for dtype in dtypes)
+    narrow = has_float and np.result_type(FLOAT32, *dtypes) == FLOAT32
     return FLOAT32 if narrow else FLOAT64
 
 
@@ -76,6 +80,16 @@ def _test(compute: Any, scope: Scope, node: ast.Call, x: Code) -> Code:
     return elementwise(compute, BOOL, x)
 
 
+def _promoted(compute: Any, scope: Scope, node: ast.Call, x: Code, y: Code) -> Code:
+    dtype = np.result_type(dtype_of(x), dtype_of(y))
+    return elementwise(compute, dtype, x, y, via=dtype)
+
+
+def _not_on_a_gpu(name: str, scope: Scope, node: ast.Call, *values: Code) -> Code:
+    instead = name if name == "abs" else f"math.{name}"
+    raise would_not_compile(f"`np.{name}` has no GPU version. Use `{instead}`.")
+
+
 def _half(compute: Any, result: np.dtype, scope: Scope, node: ast.Call, *values: Code) -> Code:
     return elementwise(compute, result, *values, via=FLOAT16)
 
@@ -87,16 +101,19 @@ def _register() -> None:
         FUNCTIONS[_numpy(name)] = FUNCTIONS[getattr(math, name)]
     for name, arity in {"erf": 1, "erfc": 1, "gamma": 1, "lgamma": 1, "remainder": 2}.items():
         FUNCTIONS[getattr(math, name)] = _real(name, _python(getattr(math, name)), arity)
+    for name in ("maximum", "minimum", "fmax", "fmin"):
+        FUNCTIONS[_numpy(name)] = functools.partial(_promoted, _numpy(name))
+    for name in ("sqrt", "exp", "abs", "floor", "ceil"):
+        FUNCTIONS[_numpy(name)] = functools.partial(_not_on_a_gpu, name)
     FUNCTIONS["cbrt"] = _real("cbrt", np.cbrt, 1)
     for name in f"{_TRIGONOMETRY} sqrt exp log log10".split():
         FUNCTIONS[getattr(cmath, name)] = functools.partial(_complex, _numpy(name))
     FUNCTIONS[cmath.phase] = functools.partial(_complex, np.angle)
     for name in ("isnan", "isinf", "isfinite"):
-        for module in (math, cmath):
+        for module in (math, cmath, np):
             FUNCTIONS[getattr(module, name)] = functools.partial(_test, _numpy(name))
     halves = {
-        **{name: _numpy(name) for name in "sin cos ceil floor trunc rint sqrt abs".split()},
-        **{name: _numpy(name) for name in "exp exp2 log log2 log10".split()},
+        **{name: _numpy(name) for name in _FP16_MODULE.split()},
         **{"neg": np.negative, "rcp": np.reciprocal, "max": np.fmax, "min": np.fmin},
         **{
             "rsqrt": lambda x: x.astype(FLOAT32) ** -0.5,
@@ -137,9 +154,9 @@ def _fma(scope: Scope, node: ast.Call, a: Code, b: Code, c: Code) -> Code:
 
 @function("selp")
 def _select(scope: Scope, node: ast.Call, test: Code, a: Code, b: Code) -> Code:
-    result = unify(Number(dtype_of(a)), Number(dtype_of(b)))
-    chosen = test.converted(Number(BOOL)), a.converted(result), b.converted(result)
-    return elementwise(np.where, dtype_of(chosen[1]), *chosen)
+    if dtype_of(a, "iuf") != dtype_of(b, "iuf"):
+        raise would_not_compile(f"`selp` chooses within one type, not {a.type} and {b.type}.")
+    return elementwise(np.where, dtype_of(a), test.converted(Number(BOOL)), a, b)
 
 
 @function(math.ldexp)

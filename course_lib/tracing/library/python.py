@@ -1,4 +1,4 @@
-"""Casts, Python's built-in functions, and methods."""
+"""Casts, and Python's built-in functions."""
 
 import ast
 import functools
@@ -13,8 +13,6 @@ from ..operators import arithmetic
 from ..scope import Code, Frame, Scope, constant
 from ..threads import Lanes
 from ..types import BOOL, FLOAT32, FLOAT64, INT64, NONE, Array, Number, Static, Tuple, unify
-from ..values import View, each_view
-from .allocation import element_dtype
 from .registry import FUNCTIONS, dtype_of, elementwise, function
 
 
@@ -136,28 +134,3 @@ def _texts(type_: Any, value: Any, lanes: Lanes) -> list[str]:
         items = [_texts(*pair, lanes) for pair in zip(type_.items, value, strict=True)]
         return [f"({', '.join(row)}{',' * (len(row) == 1)})" for row in zip(*items, strict=True)]
     return [f"{x:f}" if type_.dtype.kind == "f" else str(x) for x in lanes.pick(value).tolist()]
-
-
-@function(("method", "conjugate"))
-def _conjugate(scope: Scope, node: ast.Call, value: Code) -> Code:
-    return elementwise(np.conjugate, dtype_of(value), value)
-
-
-@function(("method", "view"))
-def _view(scope: Scope, node: ast.Call, owner: Code, dtype: Code) -> Code:
-    """The same bytes as another type: a number's bits, or a 1-D array's memory."""
-    target, source = element_dtype(dtype), owner.type
-    if isinstance(source, Number) and source.dtype.itemsize == target.itemsize:
-        return Code(Number(target), lambda frame, lanes: owner.run(frame, lanes).view(target))
-    if not isinstance(source, Array) or source.ndim != 1:
-        raise not_traceable(f"`view` of {source} as {target}")
-
-    def recast(view: View, lanes: Lanes) -> View:
-        size, old = np.int64(target.itemsize), source.dtype.itemsize
-        uneven = (view.shape[0] * old % size != 0) | (view.offset % size != 0)
-        if wrong := lanes.where(uneven | (view.strides[0] != old)):
-            raise not_traceable(f"{wrong.first_name}'s `view`, which is strided or misaligned")
-        return View(view.root, view.offset, (view.shape[0] * old // size,), (size,))
-
-    type_ = Array(target, 1, source.roots)
-    return Code(type_, lambda frame, lanes: each_view(owner.run(frame, lanes), lanes, recast))

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..diagnostics import Refusal
+from ..diagnostics import Refusal, would_not_compile
 from ..scope import Code, Frame, Scope, constant
 from ..threads import Batch, Lanes
-from ..types import INT32, INT64, NONE, Number, Tuple
+from ..types import INT32, INT64, NONE, Number, Tuple, is_integer
 from .registry import FUNCTIONS, function
 
 
@@ -42,6 +42,10 @@ def _barrier(scope: Scope, node: ast.Call) -> Code:
 
 
 def _voting_barrier(verdict: Any, scope: Scope, node: ast.Call, predicate: Code) -> Code:
+    if not is_integer(predicate.type):
+        raise would_not_compile(
+            f"this barrier takes an integer, not {predicate.type}. Use int32()."
+        )
     barrier, vote = _barrier(scope, node), predicate.converted(Number(INT32))
 
     def run(frame: Frame, lanes: Lanes) -> Any:

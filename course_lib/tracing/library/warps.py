@@ -59,8 +59,8 @@ def _lower_lanes(scope: Scope, node: ast.Call) -> Code:
 
 def _shuffle(source: Any, scope: Scope, node: ast.Call, mask: Code, value: Code, by: Code) -> Code:
     dtype = dtype_of(value, "iuf")
-    if dtype.itemsize < 4:
-        raise would_not_compile(f"a shuffle moves a 32-bit or 64-bit number, not {dtype}.")
+    if dtype.itemsize < 4 or dtype.kind == "u":
+        raise would_not_compile(f"a shuffle moves int32, int64, float32 or float64, not {dtype}.")
     meet, amount = _meeting(scope, node, mask, "shuffle"), by.converted(Number(INT64))
 
     def run(frame: Frame, lanes: Lanes) -> Any:

@@ -1,0 +1,108 @@
+"""Which earlier accesses a thread is sure to come after, given the barriers that it has passed.
+
+An access is remembered as a stamp: one int64 that packs the time, the site and the thread. Time
+advances only at barriers. Zero is no access.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ...hardware import WARP
+from ..threads import Batch, Lanes
+
+_THREAD_BITS, _SITE_BITS = 24, 14
+_TIME_SHIFT = _THREAD_BITS + _SITE_BITS
+_WHOLE_WARP = 0xFFFFFFFF
+MOST_SITES = 1 << _SITE_BITS
+
+
+def thread_of(stamps: Any) -> Any:
+    return stamps & ((1 << _THREAD_BITS) - 1)
+
+
+def site_of(stamps: Any) -> Any:
+    return stamps >> _THREAD_BITS & (MOST_SITES - 1)
+
+
+class Ordering:
+    def __init__(self) -> None:
+        self._now = 1
+
+    def begin(self, batch: Batch) -> None:
+        self._width = batch.geometry.width
+        self._first = batch.first * self._width
+        # For each thread, the time before which it has seen all of its block, and of its warp.
+        self._block = np.zeros(batch.blocks * self._width, np.int32)
+        self._warp = np.zeros_like(self._block)
+        # The same for each single lane of its warp. Only a syncwarp of part of a warp needs it.
+        self._lanes: np.ndarray | None = None
+
+    def stamps(self, site: int, lanes: Lanes) -> np.ndarray:
+        return lanes.threads | (self._now << _TIME_SHIFT | site << _THREAD_BITS)
+
+    def barrier(self, lanes: Lanes) -> None:
+        self._now += 1
+        self._block[slice(None) if lanes.full else lanes.places] = self._now
+
+    def syncwarp(self, lanes: Lanes, members: Any) -> None:
+        self._now += 1
+        masks, places = lanes.pick(members), lanes.places
+        if (masks == _WHOLE_WARP).all():
+            self._warp[places] = self._now
+            return
+        if self._lanes is None:
+            self._lanes = np.zeros((self._block.size, WARP), np.int32)
+        # Lanes that meet learn of each other, and of every lane that any of them had met before.
+        named = masks[:, None] >> np.arange(WARP) & 1
+        known = np.maximum(self._lanes[places], self._warp[places, None])
+        known = np.where(named, self._now, known)
+        groups, group = np.unique(places // WARP << 32 | masks, return_inverse=True)
+        pooled = np.zeros((groups.size, WARP), np.int32)
+        np.maximum.at(pooled, group, known.astype(np.int32))
+        self._lanes[places] = pooled[group]
+
+    def first_unordered(self, earlier: np.ndarray, stamps: np.ndarray, among: Any) -> int | None:
+        """The first position where nothing makes `stamps` come after another thread's `earlier`."""
+        rivals = np.flatnonzero((earlier != 0) & (thread_of(earlier ^ stamps) != 0) & among)
+        if not rivals.size:
+            return None
+        theirs, mine = thread_of(earlier[rivals]), thread_of(stamps[rivals])
+        then, place = earlier[rivals] >> _TIME_SHIFT, mine - self._first
+        seen = self._warp[place]
+        if self._lanes is not None:
+            seen = np.maximum(seen, self._lanes[place, theirs % WARP])
+        ordered = (theirs // self._width == mine // self._width) & (then < self._block[place])
+        ordered |= (theirs // WARP == mine // WARP) & (then < seen)
+        return None if ordered.all() else int(rivals[ordered.argmin()])
+
+
+class Witnesses:
+    """Enough of one kind of access to each location to find any that a new one is not after.
+
+    It keeps the latest access, and the latest by another thread, by another warp and by another
+    block than that one. Whoever comes next, the most recent stranger at each distance is there.
+    """
+
+    def __init__(self, locations: int, width: int) -> None:
+        self._spans = (1, WARP, width)
+        self._latest = np.zeros(locations, np.int64)
+        self._others: dict[int, np.ndarray] = {}
+
+    def at(self, locations: np.ndarray) -> list[np.ndarray]:
+        return [table[locations] for table in (self._latest, *self._others.values())]
+
+    def add(self, locations: np.ndarray, stamps: np.ndarray) -> None:
+        old = self._latest[locations]
+        self._latest[locations] = stamps
+        new = self._latest[locations]
+        for displaced in (old, stamps):
+            rows = np.flatnonzero((displaced != 0) & (thread_of(displaced ^ new) != 0))
+            theirs, winners = thread_of(displaced[rows]), thread_of(new[rows])
+            for span in self._spans:
+                apart = rows[theirs // span != winners // span] if span > 1 else rows
+                if not apart.size:
+                    break
+                if span not in self._others:
+                    self._others[span] = np.zeros(self._latest.size, np.int64)
+                self._others[span][locations[apart]] = displaced[apart]

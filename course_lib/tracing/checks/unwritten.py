@@ -1,0 +1,61 @@
+"""Finds reads of shared or local memory that nothing has written."""
+
+import numpy as np
+
+from ..machine import Machine
+from ..memory import Access, Memory, Observer
+from ..threads import Batch, Lanes
+
+_CURES = {
+    "shared": "Shared memory starts out as garbage: fill every element that will be read (with "
+    "zeros past the data's edge), then call cuda.syncthreads().",
+    "local": "A local array starts out as garbage: fill it before reading it.",
+}
+
+
+class UnwrittenReads(Observer):
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._written: dict[Memory, np.ndarray] = {}  # a row of granules for each copy
+        self._complete: dict[Memory, bool] = {}  # whether all is written, if that is known
+
+    def begin(self, batch: Batch) -> None:
+        self._complete.clear()
+        for memory in self._machine.memories:
+            if memory.space in _CURES:
+                copies = memory.data.size // memory.pitch
+                self._written[memory] = np.zeros((copies, memory.pitch // memory.granule), bool)
+
+    def declare(self, memory: Memory, lanes: Lanes) -> None:
+        self._written[memory][lanes.places] = False
+        self._complete.pop(memory, None)
+
+    def access(self, access: Access) -> None:
+        memory = access.root.memory
+        if memory not in self._written or self._complete.get(memory):
+            return
+        written = self._written[memory]
+        if access.site.operation == "store":
+            for granules in access.granules():
+                written.reshape(-1)[granules] = True
+            self._complete.pop(memory, None)
+            return
+        if memory.space == "shared" and memory not in self._complete:
+            self._complete[memory] = bool(written[:, : memory.size // memory.granule].all())
+        fault = "unwritten", memory, access.site.place
+        if self._complete.get(memory) or fault in self._machine.findings:
+            return
+        for granules in access.granules():
+            seen = written.reshape(-1)[granules]
+            if not seen.all():
+                self._report(fault, access, int(seen.argmin()))
+
+    def _report(self, fault: tuple[object, ...], access: Access, at: int) -> None:
+        lanes, machine = access.lanes, self._machine
+        element = access.root.element(lanes.pick(access.address)[at])
+        verb = "reads" if access.site.operation == "load" else "updates"
+        message = (
+            f"{machine.geometry.name(lanes.threads[at])} {verb} {element} before anything has "
+            f"written it. {_CURES[access.root.memory.space]}"
+        )
+        machine.findings.add(fault, "uninitialized_read", access.site.place, message)
