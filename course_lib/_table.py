@@ -54,3 +54,7 @@ def format_cell(value: Any) -> str:
         return str(value)
     number = float(value)
     return f"{number:,.0f}" if number.is_integer() or abs(number) >= 100 else f"{number:.3g}"
+
+
+def many(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

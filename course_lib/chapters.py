@@ -43,6 +43,7 @@ def execute(notebook: Any, directory: Path) -> None:
     from nbclient import NotebookClient
 
     client = NotebookClient(notebook, timeout=600, kernel_name="python3", record_timing=False)
+    client.extra_arguments = ["--log-level=ERROR"]
     client.km = client.create_kernel_manager()
     client.km.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])  # leaves only our own
     client.execute(cwd=str(directory), cleanup_kc=True)

@@ -17,7 +17,7 @@ from .coalescing import (
     row_sums,
 )
 from .convolution import convolve_naive, make_convolve_tiled
-from .first import double_dealt, double_in_runs
+from .first import negate_dealt, negate_in_runs
 from .locality import (
     cpu_sum_by_columns,
     cpu_sum_by_rows,
@@ -42,8 +42,6 @@ __all__ = [
     "copy_x_down_columns",
     "cpu_sum_by_columns",
     "cpu_sum_by_rows",
-    "double_dealt",
-    "double_in_runs",
     "gather",
     "load_unused",
     "load_used",
@@ -53,6 +51,8 @@ __all__ = [
     "matmul_naive",
     "momentum_from_arrays",
     "momentum_from_structures",
+    "negate_dealt",
+    "negate_in_runs",
     "reread",
     "row_sums",
     "serial_matmul_ijk",

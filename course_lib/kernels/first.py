@@ -6,14 +6,14 @@ from .arrays import Vector
 
 
 @cuda.jit
-def double_in_runs(x: Vector, y: Vector) -> None:
+def negate_in_runs(x: Vector, y: Vector) -> None:
     i = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
     if i < x.size:
-        y[i] = x[i] + x[i]
+        y[i] = -x[i]
 
 
 @cuda.jit
-def double_dealt(x: Vector, y: Vector) -> None:
+def negate_dealt(x: Vector, y: Vector) -> None:
     i = cuda.threadIdx.x * cuda.gridDim.x + cuda.blockIdx.x
     if i < x.size:
-        y[i] = x[i] + x[i]
+        y[i] = -x[i]

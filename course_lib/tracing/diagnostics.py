@@ -16,6 +16,9 @@ class Place:
     def __str__(self) -> str:
         return f"line {self.line} of {self.function}"
 
+    def seen_from(self, other: "Place") -> str:
+        return f"line {self.line}" if self.function == other.function else str(self)
+
 
 @dataclass(frozen=True)
 class Finding:

@@ -3,7 +3,7 @@
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from .._table import Table
+from .._table import Table, many
 
 if TYPE_CHECKING:
     from .report import Report
@@ -34,11 +34,7 @@ def findings_html(report: "Report") -> str:
 
 def _heading(report: "Report") -> str:
     blocks, threads = report.geometry.blocks, report.geometry.block_threads
-    return f"Trace of {report.kernel}: {_many(blocks, 'block')} of {_many(threads, 'thread')}"
-
-
-def _many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"Trace of {report.kernel}: {many(blocks, 'block')} of {many(threads, 'thread')}"
 
 
 def _traffic(report: "Report") -> Table:
@@ -54,8 +50,8 @@ def _traffic(report: "Report") -> Table:
                 rows.append([*row, requests, *costs])
         if atomics := counters.get(f"{array.space}_atomics"):
             rows.append([array.name, f"{array.space} atomic", atomics, None, None, None])
-    work = [_many(report.counters["flops"], "floating-point operation")]
+    work = [many(report.counters["flops"], "floating-point operation")]
     if report.counters["barriers"]:
-        work.append(_many(report.counters["barriers"], "barrier"))
+        work.append(many(report.counters["barriers"], "barrier"))
     header = "Array", "Access", "Elements", "Requests", "Cost", "Cost per request"
     return Table(header, rows, f"Counted from the source, not timed. {', '.join(work)}.", 2)

@@ -11,7 +11,7 @@ from ... import kernels
 from ..experiment import experiment
 from ..results import Gpu, Sample
 from ..timer import time_gpu
-from .bench import matches, random, timed_copy, timed_kernel
+from .bench import matches, random, timed_kernel
 from .sizes import BLOCK, FLOAT_BYTES, blocks, stream_floats, stream_shape
 
 _SUMMED = 256  # elements in each row or column sum
@@ -55,34 +55,35 @@ def sums(gpu: Gpu) -> Iterator[Sample]:
         yield Sample(label, {"bytes": host.nbytes + FLOAT_BYTES * count}, timing)
 
 
-def _matrix_moves(gpu: Gpu, moves: Mapping[str, Any], transposed: bool) -> Iterator[Sample]:
-    """Time two 2-D kernels: the first has `threadIdx.x` along a row, the second down a column."""
+def _matrix_moves(gpu: Gpu, moves: Mapping[str, Any]) -> Iterator[Sample]:
     rows, cols = stream_shape(gpu)
     host, x = random(rows, cols)
-    expected = np.ascontiguousarray(host.T) if transposed else host
-    grids = (cols // 32, rows // 8), (rows // 32, cols // 8)
-    for (label, kernel), grid in zip(moves.items(), grids, strict=True):
-        timing = timed_kernel(kernel, grid, (32, 8), (x,), expected)
+    for label, (kernel, x_along_rows, transposes) in moves.items():
+        grid = (cols // 32, rows // 8) if x_along_rows else (rows // 32, cols // 8)
+        timing = timed_kernel(kernel, grid, (32, 8), (x,), host.T if transposes else host)
         yield Sample(label, {"bytes": 2 * host.nbytes}, timing)
 
 
-_AXES = {"x along rows": kernels.copy_x_along_rows, "x down columns": kernels.copy_x_down_columns}
+# Each kernel, whether its threadIdx.x walks along a row of x, and whether it transposes.
+_AXES = {
+    "x along rows": (kernels.copy_x_along_rows, True, False),
+    "x down columns": (kernels.copy_x_down_columns, False, False),
+}
 _TRANSPOSES = {
-    "strided stores": kernels.transpose_strided_stores,
-    "strided loads": kernels.transpose_strided_loads,
+    "strided stores": (kernels.transpose_strided_stores, True, True),
+    "strided loads": (kernels.transpose_strided_loads, False, True),
+    "copy": _AXES["x along rows"],
 }
 
 
-@experiment(_AXES.values(), _AXES, ["bytes"])
+@experiment((kernel for kernel, _, _ in _AXES.values()), _AXES, ["bytes"])
 def thread_axis(gpu: Gpu) -> Iterator[Sample]:
-    yield from _matrix_moves(gpu, _AXES, transposed=False)
+    yield from _matrix_moves(gpu, _AXES)
 
 
-@experiment(_TRANSPOSES.values(), [*_TRANSPOSES, "device copy"], ["bytes"])
+@experiment((kernel for kernel, _, _ in _TRANSPOSES.values()), _TRANSPOSES, ["bytes"])
 def transpose(gpu: Gpu) -> Iterator[Sample]:
-    yield from _matrix_moves(gpu, _TRANSPOSES, transposed=True)
-    host, x = random(stream_floats(gpu))
-    yield Sample("device copy", {"bytes": 2 * host.nbytes}, timed_copy(host, x))
+    yield from _matrix_moves(gpu, _TRANSPOSES)
 
 
 _LAYOUTS = {"structures": kernels.momentum_from_structures, "arrays": kernels.momentum_from_arrays}

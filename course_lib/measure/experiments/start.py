@@ -13,7 +13,7 @@ from ..timer import host_seconds, time_host
 from .bench import matches, poisoned, random, timed_kernel
 from .sizes import BLOCK, blocks, stream_floats
 
-_DEALS = {"in runs": kernels.double_in_runs, "dealt": kernels.double_dealt}
+_DEALS = {"in runs": kernels.negate_in_runs, "dealt": kernels.negate_dealt}
 _CLOCKS = ("first call", "NumPy arrays", "no waiting", "waiting", "events")
 
 
@@ -21,16 +21,16 @@ _CLOCKS = ("first call", "NumPy arrays", "no waiting", "waiting", "events")
 def first_surprise(gpu: Gpu) -> Iterator[Sample]:
     host, x = random(stream_floats(gpu))
     for label, kernel in _DEALS.items():
-        timing = timed_kernel(kernel, blocks(x.size), BLOCK, (x,), host + host)
+        timing = timed_kernel(kernel, blocks(x.size), BLOCK, (x,), -host)
         yield Sample(label, {"bytes": 2 * host.nbytes}, timing)
 
 
-@experiment([kernels.double_in_runs], _CLOCKS, ["bytes"])
+@experiment([kernels.negate_in_runs], _CLOCKS, ["bytes"])
 def five_clocks(gpu: Gpu) -> Iterator[Sample]:
     """One launch, timed four misleading ways and one good way."""
     host, x = random(stream_floats(gpu))
-    expected, on_host, y = host + host, np.full_like(host, np.nan), poisoned(host.shape)
-    uncompiled = cuda.jit(kernels.double_in_runs.py_func)
+    expected, on_host, y = -host, np.full_like(host, np.nan), poisoned(host.shape)
+    uncompiled = cuda.jit(kernels.negate_in_runs.py_func)
     launch = uncompiled[blocks(x.size), BLOCK]
 
     def launch_and_wait() -> None:

@@ -48,7 +48,11 @@ class DivergentBarriers(Observer):
         self, skipped: Site, reached: Site, thread: int, witness: int, both_ways: bool
     ) -> None:
         name, findings = self._machine.geometry.name, self._machine.findings
-        later = "it again" if reached is skipped else f"the {reached.operation} on {reached.place}"
+        later = (
+            "it again"
+            if reached is skipped
+            else f"the {reached.operation} on {reached.place.seen_from(skipped.place)}"
+        )
         cure = (
             "Every thread of a block must reach the same barriers the same number of times: move "
             "the barrier out of the branch, or give the loop one length for the whole block."

@@ -4,7 +4,7 @@ An access is remembered as a stamp: one int64 that packs the time, the site and 
 advances only at barriers. Zero is no access.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,12 @@ def thread_of(stamps: Any) -> Any:
 
 def site_of(stamps: Any) -> Any:
     return stamps >> _THREAD_BITS & (MOST_SITES - 1)
+
+
+class Clash(NamedTuple):
+    distance: int  # 1 within a warp, 2 within a block, 3 across blocks
+    at: int  # which of the new accesses
+    earlier: int  # the other's stamp
 
 
 class Ordering:
@@ -62,19 +68,23 @@ class Ordering:
         np.maximum.at(pooled, group, known.astype(np.int32))
         self._lanes[places] = pooled[group]
 
-    def first_unordered(self, earlier: np.ndarray, stamps: np.ndarray, among: Any) -> int | None:
-        """The first position where nothing makes `stamps` come after another thread's `earlier`."""
+    def unordered(self, earlier: np.ndarray, stamps: np.ndarray, among: Any) -> list[Clash]:
+        """The most distant pair, if any, where `stamps` need not follow a stranger's `earlier`."""
         rivals = np.flatnonzero((earlier != 0) & (thread_of(earlier ^ stamps) != 0) & among)
         if not rivals.size:
-            return None
+            return []
         theirs, mine = thread_of(earlier[rivals]), thread_of(stamps[rivals])
         then, place = earlier[rivals] >> _TIME_SHIFT, mine - self._first
         seen = self._warp[place]
         if self._lanes is not None:
             seen = np.maximum(seen, self._lanes[place, theirs % WARP])
-        ordered = (theirs // self._width == mine // self._width) & (then < self._block[place])
-        ordered |= (theirs // WARP == mine // WARP) & (then < seen)
-        return None if ordered.all() else int(rivals[ordered.argmin()])
+        one_block, one_warp = (theirs // span == mine // span for span in (self._width, WARP))
+        ordered = one_block & (then < self._block[place]) | one_warp & (then < seen)
+        if ordered.all():
+            return []
+        distance = np.where(ordered, 0, 3 - one_block.astype(int) - one_warp)
+        at = int(rivals[distance.argmax()])
+        return [Clash(int(distance.max()), at, int(earlier[at]))]
 
 
 class Witnesses:

@@ -94,13 +94,16 @@ class Races(Observer):
                 bits = np.ascontiguousarray(access.lanes.pick(access.value))
                 bits = bits.view(f"u{memory.granule}").reshape(len(stamps), -1)[:, part]
                 changes = memory.data.view(bits.dtype)[locations] != bits
-            for kind in _CONFLICTS[operation]:
-                among = changes if kind == "store" else True
-                for earlier in (
-                    shadow.witnesses[kind].at(locations) if kind in shadow.witnesses else ()
-                ):
-                    if (at := self._order.first_unordered(earlier, stamps, among)) is not None:
-                        self._report(access, at, earlier[at])
+            clashes = [
+                clash
+                for kind in _CONFLICTS[operation]
+                if kind in shadow.witnesses
+                for earlier in shadow.witnesses[kind].at(locations)
+                for clash in self._order.unordered(earlier, stamps, kind != "store" or changes)
+            ]
+            # The most distant pair first: its cure is the one that also cures the others.
+            for clash in sorted(clashes, key=lambda clash: -clash.distance):
+                self._report(access, clash.at, clash.earlier)
             if operation == "store":
                 self._store(shadow, access, locations, stamps, bits, changes)
             else:
@@ -136,8 +139,8 @@ class Races(Observer):
         mine, theirs, name = access.lanes.threads[at], thread_of(earlier), machine.geometry.name
         element = access.root.element(access.lanes.pick(access.address)[at])
         message = (
-            f"{name(mine)} {_VERBS[site.operation]} {element} on {site.place}, and {name(theirs)} "
-            f"{_VERBS[other.operation]} it on {other.place}. "
+            f"{name(mine)} {_VERBS[site.operation]} {element} on line {site.place.line}, and "
+            f"{name(theirs)} {_VERBS[other.operation]} it on {other.place.seen_from(site.place)}. "
             f"{self._cure(site, other, mine, theirs)}"
         )
         machine.findings.add(fault, "race", site.place, message, other.place)
@@ -163,5 +166,5 @@ class Races(Observer):
             "(in a loop, also between one lap and the next)."
         )
         if mine // WARP == theirs // WARP:
-            cure += " Being in one warp does not order them, though cuda.syncwarp() does."
+            cure += " Being in one warp does not order them."
         return cure

@@ -1,0 +1,114 @@
+"""Source code and tables. A listing is read from the function that runs, so it cannot drift."""
+
+import difflib
+import html
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .. import _source
+from .._table import Table
+from ..tracing import Report, display
+from . import style
+
+
+@dataclass(frozen=True, repr=False)
+class Listing:
+    text: str
+    language: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def _repr_markdown_(self) -> str:
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", self.text))])
+        return f"{fence}{self.language}\n{self.text}\n{fence}"
+
+
+def _lines(kernel: Any) -> list[str]:
+    function = _source.python_function(kernel)
+    if function is None:
+        raise TypeError(f"Only a @cuda.jit or @njit function can be listed, not {kernel!r}.")
+    return list(_source.read(function).lines.values())
+
+
+def source(*kernels: Any) -> Listing:
+    return Listing("\n\n\n".join("\n".join(_lines(kernel)) for kernel in kernels), "python")
+
+
+def diff(old: Any, new: Any) -> Listing:
+    """Both kernels in one listing: `-` marks a line of the first, and `+` of the second."""
+    before, after = _lines(old), _lines(new)
+    changes = difflib.unified_diff(before, after, n=len(before) + len(after), lineterm="")
+    return Listing("\n".join(list(changes)[3:] or before), "diff")
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[Any]], note: str = "") -> Table:
+    return Table(header, [list(row) for row in rows], note)
+
+
+_COLUMNS = {
+    "Global sectors": (("global_load_sectors", "global_store_sectors"), style.DRAM),
+    "Shared wavefronts": (("shared_load_wavefronts", "shared_store_wavefronts"), style.SHARED),
+    "Atomics": (("global_atomics", "shared_atomics"), style.AMBER),
+    "FLOPs": (("flops",), style.REGISTERS),
+}
+
+
+@dataclass(frozen=True, repr=False)
+class LineCosts:
+    report: Report
+
+    def _columns(self) -> dict[str, list[int]]:
+        costs = {
+            name: [sum(line.counters[key] for key in keys) for line in self.report.lines]
+            for name, (keys, _) in _COLUMNS.items()
+        }
+        return {name: column for name, column in costs.items() if any(column)}
+
+    def _marks(self, function: str, number: int) -> str:
+        here = (f for f in self.report.findings if (f.function, f.line) == (function, number))
+        return "".join(f"  ◀ {kind}" for kind in dict.fromkeys(finding.kind for finding in here))
+
+    def __repr__(self) -> str:
+        columns = self._columns()
+        rows = [
+            [
+                str(line.number),
+                line.text + self._marks(line.function, line.number),
+                *(column[at] or None for column in columns.values()),
+            ]
+            for at, line in enumerate(self.report.lines)
+        ]
+        findings = "\n".join(map(str, self.report.findings))
+        return repr(Table(["Line", "Source", *columns], rows, findings, text_columns=2))
+
+    def _repr_html_(self) -> str:
+        columns, rows = self._columns(), []
+        cell = "padding:1px 8px;text-align:right"
+        for at, line in enumerate(self.report.lines):
+            cells = []
+            for name, column in columns.items():
+                shade = f"{_COLUMNS[name][1]}{round(110 * column[at] / max(column)):02x}"
+                number = f"{column[at]:,}" if column[at] else ""
+                cells.append(f'<td style="{cell};background-color:{shade}">{number}</td>')
+            marks = html.escape(self._marks(line.function, line.number))
+            rows.append(
+                f'<tr>{"".join(cells)}<td style="{cell};color:#888">{line.number}</td>'
+                '<td style="padding:1px 8px;text-align:left;white-space:pre-wrap;'
+                f'font-family:monospace">{html.escape(line.text)}'
+                f'<b style="color:{style.ACCENT}">{marks}</b></td></tr>'
+            )
+        head = "".join(
+            f'<th style="{cell}">{name.replace(" ", "<br>")}</th>' for name in (*columns, "Line")
+        )
+        return (
+            f'<table style="margin-left:0"><thead><tr>{head}<th></th></tr></thead>'
+            f"<tbody>{''.join(rows)}</tbody></table>{display.findings_html(self.report)}"
+        )
+
+
+def line_costs(report: Report) -> LineCosts:
+    """The traced source, with what each line cost and what was found on it."""
+    return LineCosts(report)

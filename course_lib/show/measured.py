@@ -1,0 +1,238 @@
+"""Plots of timings. A measurement is solid with its spread, a model dashed, a ceiling dotted."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from .._table import format_cell
+from ..measure.results import Result, Sample
+from . import style
+from .picture import Frame, base2_axis, drawing, label_ends
+
+_PLAIN = FuncFormatter(
+    lambda value, _: f"{value:,.0f}" if value >= 1 or not value else f"{value:g}"
+)
+
+
+def _footer(*results: Result) -> str:
+    return "; ".join(dict.fromkeys(result.origin for result in results))
+
+
+def _rates(axes: Axes, xs: Any, samples: Sequence[Sample], amount: str, colour: str) -> np.ndarray:
+    """Plots billions of `amount` per second with their spread, and returns the medians."""
+    work = np.array([sample.params[amount] for sample in samples]) / 1e9
+    times = np.array([(s.timing.median, s.timing.high, s.timing.low) for s in samples]).T
+    median, slow, fast = work / times
+    axes.vlines(xs, slow, fast, color=colour)
+    axes.plot(xs, median, color=colour, **style.MEASURED)
+    axes.yaxis.set_major_formatter(_PLAIN)
+    axes.grid(axis="y", visible=True)
+    return median
+
+
+def _bars(
+    axes: Axes, values: Sequence[float], texts: Sequence[str], ends: Any, **look: Any
+) -> None:
+    axes.barh(range(len(values)), values, 0.62, **look)
+    for row, (end, text) in enumerate(zip(ends, texts, strict=True)):
+        axes.annotate(text, (end, row), (4, 0), textcoords="offset points", va="center")
+    axes.set(ylim=(len(values) - 0.5, -0.5), xlim=(0, 1.35 * max(ends) or 1), xticks=[], yticks=[])
+    axes.spines["bottom"].set_visible(False)
+
+
+@drawing
+def timings(
+    result: Result,
+    counted: Mapping[str, float] | None = None,
+    unit: str = "",
+    title: str = "",
+    **params: float,
+) -> Frame:
+    """Each kernel's time as a bar, beside what was `counted` for it in `unit`.
+
+    `counted` also picks the kernels, and `params` picks among an experiment's sizes.
+    """
+    labels = list(counted or result.labels)
+    times = [result.one(label, **params).timing for label in labels]
+    medians = [timing.median for timing in times]
+    slowest, fastest = labels[int(np.argmax(medians))], labels[int(np.argmin(medians))]
+    texts = [style.time_text(median) for median in medians]
+    frame = Frame(
+        title
+        or f"“{slowest}” takes {max(medians) / min(medians):.1f} times as long as “{fastest}”",
+        f"{result.origin}. Medians, with the 10th to 90th percentile",
+        f"Bars show {', '.join(map(' at '.join, zip(labels, texts, strict=True)))}.",
+        1.1 + 0.36 * len(labels),
+    )
+    margin = 0.35 + 0.072 * max(map(len, labels))
+    *others, axes = frame.panels([1, 1] if counted else [1], margin, 0.15, 0.7, 0.3, 0.3)
+    _bars(axes, medians, texts, [timing.high for timing in times], color="#777777")
+    axes.hlines(range(len(times)), [t.low for t in times], [t.high for t in times], color=style.INK)
+    sizes = "".join(f", {name} = {value:,}" for name, value in params.items())
+    axes.set_title(f"Measured: time{sizes}", loc="left")
+    if counted:
+        counts = list(counted.values())
+        look = {"facecolor": "#cfe3f0", "edgecolor": style.DRAM, "linestyle": "--"}
+        _bars(others[0], counts, [format_cell(count) for count in counts], counts, **look)
+        others[0].set_title(f"Counted: {unit}", loc="left")
+        frame.alt += f" Counted {unit}: {', '.join(map(format_cell, counts))}."
+    frame.figure.axes[0].set_yticks(range(len(labels)), labels)
+    frame.figure.axes[0].tick_params(length=0)
+    return frame
+
+
+@drawing
+def working_set(result: Result) -> Frame:
+    """Read bandwidth against the amount of distinct data, with the GPU's L2 size marked."""
+    samples = sorted(result.samples, key=lambda sample: sample.params["working_set"])
+    sizes = np.array([sample.params["working_set"] for sample in samples])
+    assert result.gpu is not None
+    l2 = result.gpu.l2_bytes
+    inside = samples[int(np.abs(np.log(sizes / (l2 / 4))).argmin())]
+    frame = Frame(
+        f"Data that fits in L2 is read {inside.rate() / samples[-1].rate():.1f} times as fast",
+        result.origin,
+        "Read bandwidth is high for small working sets, and falls to a lower level around the "
+        "size of L2.",
+    )
+    [axes] = frame.panels(left=0.85, right=0.35)
+    rates = _rates(axes, sizes, samples, "bytes", style.INK)
+    low, high = sizes[0] / 1.15, sizes[-1] * 1.15
+    for start, stop, colour, name in (
+        (low, l2, style.L2, "fits in L2"),
+        (l2, high, style.DRAM, "comes from DRAM"),
+    ):
+        axes.axvspan(start, stop, color=colour, alpha=0.13, linewidth=0)
+        axes.text(np.sqrt(start * stop), 0.04 * rates.max(), name, ha="center")
+    axes.annotate(
+        f"L2 holds {style.size_text(l2)}",
+        (l2, 1.08 * rates.max()),
+        (4, 0),
+        textcoords="offset points",
+        va="center",
+    )
+    axes.axvline(l2, color=style.MUTED, linewidth=0.8)
+    powers = range(int(np.ceil(np.log2(low))), int(np.log2(high)) + 1)
+    base2_axis(axes, [2**power for power in powers], style.size_text)
+    axes.set(xlim=(low, high), ylim=(0, 1.15 * rates.max()))
+    axes.set(xlabel="working set (distinct data read)", ylabel="read bandwidth (GB/s)")
+    return frame
+
+
+@drawing
+def sweep(
+    result: Result,
+    param: str,
+    models: Mapping[str, Sequence[float]],
+    ceilings: Result | None = None,
+) -> Frame:
+    """Useful bandwidth against `param`, beside models of it.
+
+    Each model gives the share of moved bytes that are useful, at each of `result.values(param)`.
+    It is scaled by a device copy's speed if `ceilings` is given, and else by the first sample's.
+    """
+    xs = result.values(param)
+    samples = [result.one(None, **{param: x}) for x in xs]
+    full = (ceilings.one("copy") if ceilings else samples[0]).rate() / 1e9
+    worst = min(samples, key=Sample.rate)
+    frame = Frame(
+        f"The worst {param} keeps {worst.rate() / samples[0].rate():.0%} of the speed of "
+        f"{param} {xs[0]}",
+        _footer(result, ceilings or result),
+        f"Measured useful bandwidth against {param}, with the counted model dashed.",
+    )
+    [axes] = frame.panels(left=0.85, right=1.75)
+    ends = {"measured": (_rates(axes, xs, samples, "bytes", style.INK)[-1], style.INK)}
+    for depth, ((name, shares), colour) in enumerate(
+        zip(models.items(), style.SERIES[1:], strict=False)
+    ):
+        axes.plot(xs, full * np.array(shares), color=colour, zorder=3 - depth / 10, **style.MODEL)
+        ends[name] = full * shares[-1], colour
+    if ceilings:
+        axes.axhline(full, color=style.DRAM, **style.CEILING)
+        ends["device copy"] = full, style.DRAM
+    if xs[0] > 0:
+        base2_axis(axes, xs)
+    else:
+        axes.set_xticks(xs[::2])
+    top = max(full, *(sample.rate() / 1e9 for sample in samples))
+    axes.set(
+        xlabel=f"{param} (float32 elements)", ylabel="useful bandwidth (GB/s)", ylim=(0, 1.08 * top)
+    )
+    label_ends(axes, ends)
+    return frame
+
+
+@drawing
+def size_sweep(result: Result, labels: Sequence[str], n: int) -> Frame:
+    """Each product's speed against the matrix size, with the size `n` picked out."""
+    best = max(labels, key=lambda label: result.one(label, n=n).rate("flops"))
+    sizes = result.values("n")
+    frame = Frame(
+        f"At n = {n:,}, the fastest is {best}",
+        result.origin,
+        "Arithmetic rate against matrix size for each kernel. All are slow on small matrices.",
+    )
+    axes, bars = frame.panels([1.8, 1], left=0.85, right=0.15, top=0.65, gap=1.35)
+    ends, at_n = {}, []
+    for label, colour in zip(labels, style.SERIES, strict=False):
+        rates = _rates(axes, sizes, [result.one(label, n=size) for size in sizes], "flops", colour)
+        ends[label] = rates[-1], colour
+        at_n.append(rates[sizes.index(n)])
+    axes.axvline(n, color=style.MUTED, linewidth=0.8)
+    base2_axis(axes, sizes)
+    axes.set(xlabel="n, for n×n matrices", ylabel="arithmetic rate (GFLOP/s)")
+    axes.set_ylim(bottom=0)
+    label_ends(axes, ends)
+    _bars(bars, at_n, [f"{rate:,.0f}" for rate in at_n], at_n, color=style.SERIES[: len(at_n)])
+    bars.set_title(f"GFLOP/s at n = {n:,}", loc="left")
+    bars.set_yticks(range(len(labels)), labels)
+    bars.tick_params(length=0)
+    return frame
+
+
+@drawing
+def roofline(ceilings: Result, result: Result, intensity: Mapping[str, float], n: int) -> Frame:
+    """Each kernel's measured rate at its counted FLOPs per requested byte, under both roofs."""
+    bandwidth = ceilings.one("copy").rate() / 1e9
+    peak = ceilings.one("multiply-add").rate("flops") / 1e9
+    samples = {label: result.one(label, n=n) for label in intensity}
+    best = max(samples.values(), key=lambda sample: sample.rate("flops"))
+    frame = Frame(
+        f"The fastest, {best.label}, reaches {best.rate('flops') / 1e9 / peak:.0%} of the "
+        "arithmetic roof",
+        f"{_footer(result, ceilings)}. n = {n:,}",
+        "A sloping memory roof meets a flat arithmetic roof. Each kernel is a point, further "
+        "right if it does more arithmetic for each byte that it requests.",
+    )
+    [axes] = frame.panels(left=0.9)
+    ridge = peak / bandwidth
+    low, high = min(intensity.values()) / 2, max(4 * ridge, 2 * max(intensity.values()))
+    axes.plot([low, ridge], [low * bandwidth, peak], color=style.DRAM, **style.CEILING)
+    axes.plot([ridge, high], [peak, peak], color=style.REGISTERS, **style.CEILING)
+    note: dict[str, Any] = {"textcoords": "offset points", "ha": "right"}
+    axes.annotate(f"arithmetic roof: {peak:,.0f} GFLOP/s", (high, peak), (0, 6), **note)
+    axes.annotate(
+        f"DRAM roof: {bandwidth:,.0f} GB/s",
+        (ridge / 3, peak / 3),
+        (-6, 4),
+        color=style.DRAM,
+        **note,
+    )
+    rates = []
+    for label, sample in samples.items():
+        x = intensity[label]
+        rates += list(_rates(axes, [x], [sample], "flops", style.ACCENT))
+        offset = (0, 7) if rates[-1] > x * bandwidth else (6, -13)
+        axes.annotate(label, (x, rates[-1]), offset, textcoords="offset points", ha="center")
+    powers = range(round(np.log2(low)), int(np.log2(high)) + 1)
+    base2_axis(axes, [2.0**power for power in powers], "{:g}".format)
+    axes.set(yscale="log", xlim=(low, high), ylim=(min(low * bandwidth, *rates) / 1.3, 2.2 * peak))
+    axes.yaxis.set(major_formatter=_PLAIN, minor_formatter=NullFormatter())
+    axes.set(
+        xlabel="arithmetic intensity (FLOPs per byte requested)", ylabel="arithmetic rate (GFLOP/s)"
+    )
+    return frame

@@ -1,0 +1,86 @@
+"""Sliders that redraw a picture."""
+
+import functools
+import html
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import ipywidgets
+
+from .picture import Picture
+
+_WIDGET = "application/vnd.jupyter.widget-view+json"
+
+
+class Explorer:
+    """Sliders above a picture. Where widgets cannot run, as on GitHub, only the picture shows."""
+
+    def __init__(self, draw: Callable[..., Picture], choices: dict[str, list[Any]]) -> None:
+        parameters = inspect.signature(draw).parameters
+        self.sliders = {
+            name: _slider(name, values, getattr(parameters.get(name), "default", None))
+            for name, values in choices.items()
+        }
+        self.error: Exception | None = None
+        self._choices = choices
+        self._draw_at = functools.lru_cache(32)(lambda positions: draw(**self._values(positions)))
+        self.picture = self._draw_at(self._positions())
+        self._view = ipywidgets.HTML(self._image())
+        layout = ipywidgets.Layout(flex_flow="row wrap", max_width="760px")
+        self._box = ipywidgets.VBox(
+            [ipywidgets.Box([*self.sliders.values()], layout=layout), self._view]
+        )
+        for slider in self.sliders.values():
+            slider.observe(self._redraw, "index")
+
+    def _positions(self) -> tuple[int, ...]:
+        return tuple(slider.index for slider in self.sliders.values())
+
+    def _values(self, positions: tuple[int, ...]) -> dict[str, Any]:
+        return {
+            name: self._choices[name][at] for name, at in zip(self._choices, positions, strict=True)
+        }
+
+    def _image(self) -> str:
+        picture = self.picture
+        return (
+            f'<img src="data:image/png;base64,{picture.encoded}" alt="{html.escape(picture.alt)}" '
+            f'width="{picture.width}" style="max-width:100%">'
+        )
+
+    def _redraw(self, change: Any) -> None:
+        try:
+            self.picture, self.error = self._draw_at(self._positions()), None
+        except Exception as error:  # a callback's traceback would go to a log that nobody reads
+            self.error = error
+            text = html.escape(f"{type(error).__name__}: {error}")
+            self._view.value = f'<pre style="white-space:pre-wrap;line-height:1.3">{text}</pre>'
+        else:
+            self._view.value = self._image()
+
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        data, metadata = self.picture._repr_mimebundle_()
+        view = {"model_id": self._box.model_id, "version_major": 2, "version_minor": 0}
+        return {**data, _WIDGET: view}, metadata
+
+
+def _slider(name: str, values: list[Any], start: Any) -> Any:
+    if not values:
+        raise ValueError(f"The slider {name!r} has no values to choose from.")
+    return ipywidgets.SelectionSlider(
+        options=[(getattr(value, "__name__", str(value)), at) for at, value in enumerate(values)],
+        index=next((at for at, value in enumerate(values) if value is start or value == start), 0),
+        description=html.escape(name.replace("_", " ")),
+        disabled=len(values) == 1,
+        style={"description_width": "80px"},
+        layout=ipywidgets.Layout(width="360px"),
+    )
+
+
+def explore(draw: Callable[..., Picture], /, **choices: Iterable[Any]) -> Explorer:
+    """A slider for each keyword, over its values, that calls `draw` for a new picture.
+
+    Each slider starts at `draw`'s default for that parameter, or else at its first value.
+    """
+    return Explorer(draw, {name: list(values) for name, values in choices.items()})

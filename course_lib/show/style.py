@@ -1,0 +1,59 @@
+"""The look of every figure. The colours are Okabe and Ito's, safe for colour-blind readers."""
+
+from typing import Any
+
+# One colour for each level of memory, in every chapter.
+REGISTERS = "#cc79a7"
+SHARED = "#009e73"  # and L1, which is the same store
+L2 = "#56b4e9"
+DRAM = "#0072b2"
+SPACE = {"global": DRAM, "shared": SHARED, "local": DRAM, "constant": DRAM}
+
+INK, MUTED, FAINT = "#222222", "#666666", "#dddddd"
+ACCENT, AMBER = "#d55e00", "#e69f00"
+SERIES = (INK, ACCENT, "#7b5ea7", "#b07800", "#888888")  # for lines that are not levels
+
+MEASURED: dict[str, Any] = {"linestyle": "-", "marker": "o", "markersize": 3.5}
+MODEL: dict[str, Any] = {"linestyle": "--", "linewidth": 1.4}
+CEILING: dict[str, Any] = {"linestyle": ":", "linewidth": 1.5}
+WASTE: dict[str, Any] = {"facecolor": "white", "edgecolor": "#999999", "hatch": "/////"}
+
+COUNTED = "Counted from a trace: the same on every machine"
+
+WIDTH, HEIGHT = 7.2, 3.5  # inches
+DPI, SCREEN_DPI = 150, 100
+
+RC: dict[Any, Any] = {
+    "font.size": 9,
+    "text.color": INK,
+    "text.parse_math": False,  # a $ in a name is only a $
+    "axes.labelcolor": INK,
+    "axes.edgecolor": MUTED,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "grid.color": "#eeeeee",
+    "hatch.linewidth": 0.5,
+    "lines.linewidth": 1.6,
+}
+
+
+def size_text(count: float) -> str:
+    """Bytes in the base-2 unit that suits them."""
+    for unit in ("B", "KiB", "MiB"):
+        if count < 1024:
+            return f"{count:.4g} {unit}"
+        count /= 1024
+    return f"{count:.4g} GiB"
+
+
+def time_text(seconds: float) -> str:
+    for unit, scale in (("µs", 1e6), ("ms", 1e3)):
+        if seconds * scale < 999.5:
+            return f"{seconds * scale:.3g} {unit}"
+    return f"{seconds:.3g} s"
