@@ -90,14 +90,25 @@ def _context() -> Any:
     return context
 
 
+def _resolved(function: Any, dtypes: tuple[np.dtype, ...]) -> Any:
+    try:
+        return _context().resolve_function_type(function, tuple(map(from_dtype, dtypes)), {})
+    except (NumbaError, NotImplementedError, TypeError):
+        return None
+
+
 @functools.cache
 def operator_types(operator: Any, *dtypes: np.dtype) -> tuple[np.dtype, ...] | None:
     """The result and operand types that Numba picks for an operator, or None if it refuses."""
-    try:
-        found = _context().resolve_function_type(operator, tuple(map(from_dtype, dtypes)), {})
-    except NumbaError:
-        return None
+    found = _resolved(operator, dtypes)
     return found and tuple(np.dtype(t.name) for t in (found.return_type, *found.args))
+
+
+@functools.cache
+def range_type(*dtypes: np.dtype) -> np.dtype | None:
+    """The type that `range` counts in. Numba accepts floats here, and truncates them."""
+    found = _resolved(range, dtypes)
+    return found and np.dtype(found.args[0].name)
 
 
 @functools.cache

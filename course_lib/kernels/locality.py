@@ -91,7 +91,7 @@ def reread(x: Vector, sums: Vector, chunks: int) -> None:
     chunk = cuda.blockIdx.x % chunks
     mine = x[chunk * CHUNK + cuda.threadIdx.x :]
     total, at = float32(0), 0
-    while at < CHUNK:  # compiles to fewer instructions than `range`, which would set the pace
+    while at < CHUNK:  # a `range` loop would be slower than the memory that we want to time
         total += mine[at]
         at += THREADS
     sums[cuda.grid(1)] = total

@@ -20,8 +20,8 @@ _LEVELS = (
 )
 # Each space: who sees it, its size, who fills it, the level that it lives on, and its first cache.
 _SPACES = (
-    ("register", "one thread", "up to 255", "compiler", 0, None),
-    ("shared", "one block", "48 KiB +", "you", 1, None),
+    ("register", "one thread", "255 values", "compiler", 0, None),
+    ("shared", "one block", "48 KiB or more", "you", 1, None),
     ("global", "all threads", "gigabytes", "you", 3, "cached"),
     ("local", "one thread", "up to 512 KiB", "compiler", 3, "cached"),
     ("constant", "all, read-only", "64 KiB", "you", 3, "own cache"),
@@ -39,11 +39,16 @@ def memory_map() -> Frame:
         "in DRAM, and copies of them pass through L2 and a cache in each SM.",
         4.1,
     )
-    left, top = 2.2, 1.8
+    left, top = 2.0, 1.8
     axes = frame.sheet(left + len(_SPACES), top + len(_LEVELS) + 0.05)
     for row, (name, size, colour) in enumerate(_LEVELS):
         band = [(0, top + row + 0.04, left + len(_SPACES), 0.92)]
-        boxes(axes, band, facecolor=to_rgba(colour, 0.14), edgecolor="none")
+        boxes(
+            axes,
+            band,
+            facecolor=to_rgba(colour, 0.25 if colour == style.DRAM else 0.14),
+            edgecolor="none",
+        )
         axes.text(0.1, top + row + 0.35, name, weight="bold", va="center")
         axes.text(0.1, top + row + 0.68, size, size=8, va="center")
     headings = {0.25: "address space", 0.7: "seen by", 1.1: "size", 1.5: "data placed by"}

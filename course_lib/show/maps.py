@@ -51,7 +51,9 @@ def _grid(axes: Axes, cells: np.ndarray, colours: object, most: float, title: st
 
 
 @drawing
-def read_counts(*reports: Report, arrays: Sequence[str] | str | None = None) -> Frame:
+def read_counts(
+    *reports: Report, arrays: Sequence[str] | str | None = None, title: str = ""
+) -> Frame:
     """How often each element was read, for one or more traces on one scale.
 
     By default it draws the four arrays that were read most. For shared and local arrays it draws
@@ -76,7 +78,7 @@ def read_counts(*reports: Report, arrays: Sequence[str] | str | None = None) -> 
     names = [kernel if several else label for kernel, label, _, _ in maps]
     found = dict.fromkeys(f"{mean:.3g} in {name}" for mean, name in zip(means, names, strict=True))
     frame = Frame(
-        f"Reads per element, on average: {', '.join(found)}",
+        title or f"Reads per element, on average: {', '.join(found)}",
         style.COUNTED + f". {many(left_out, 'quieter array')} left out" * bool(left_out),
         "Each array is a grid of its elements, darker where it was read more often.",
         3.2 if len(maps) < 3 else 2.6,
@@ -86,8 +88,8 @@ def read_counts(*reports: Report, arrays: Sequence[str] | str | None = None) -> 
     most = max(1, *(np.nanmax(counts) for _, _, counts, _ in maps))
     colours = LinearSegmentedColormap.from_list("reads", ["white", style.DRAM, "#00304b"])
     for axes, (kernel, label, counts, _) in zip(panels, maps, strict=True):
-        title = f"{kernel}\n" * several + f"{label}: {np.nansum(counts):,.0f} reads"
-        _grid(axes, counts, colours, most, title)
+        heading = f"{kernel}\n" * several + f"{label}: {np.nansum(counts):,.0f} reads"
+        _grid(axes, counts, colours, most, heading)
         if max(counts.shape) <= 24 // max(len(maps), 2):
             for (row, column), count in np.ndenumerate(np.nan_to_num(counts)):
                 ink = "white" if count > 0.35 * most else style.INK
@@ -139,14 +141,15 @@ def readers(report: Report, array: str, row: int, col: int) -> Frame:
 
 
 @drawing
-def tile_walk(report: Report, block: int, lap: int) -> Frame:
+def tile_walk(report: Report, block: tuple[int, int], lap: int) -> Frame:
     """For a traced tiled `c = a @ b`: what one block loads in one lap of its outer loop."""
-    if not 0 <= block < report.geometry.blocks:
-        raise ValueError(f"The launch has blocks 0 to {report.geometry.blocks - 1}, not {block}.")
+    grid = report.geometry.grid[:2]
+    if not all(0 <= at < size for at, size in zip(block, grid, strict=True)):
+        raise ValueError(f"The grid is {grid}, so it has no block {block}.")
     marks, loaded = [], 0
     for name in "abc":
         array, accesses = array_named(report, name)
-        mine = accesses[accesses.block == block]
+        mine = accesses[accesses.block == block[0] + grid[0] * block[1]]
         steps = np.unique(mine.step)
         if name != "c" and not 0 <= lap < len(steps):
             raise ValueError(f"The block makes laps 0 to {len(steps) - 1}, not {lap}.")
@@ -154,7 +157,7 @@ def tile_walk(report: Report, block: int, lap: int) -> Frame:
         loaded += len(now) * (name != "c")
         marks.append(_tally(array, mine) + _tally(array, now))
     frame = Frame(
-        f"Block {report.geometry.block_name(block)} loads {many(loaded, 'element')} in lap {lap}",
+        f"Block {block} loads {many(loaded, 'element')} in lap {lap}",
         style.COUNTED,
         "The tiles of a and b that the block loads now are dark, those of its other laps are "
         "pale, and its tile of c is orange.",

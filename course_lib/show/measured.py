@@ -59,7 +59,7 @@ def timings(
     times = [result.one(label, **params).timing for label in labels]
     medians = [timing.median for timing in times]
     slowest, fastest = labels[int(np.argmax(medians))], labels[int(np.argmin(medians))]
-    texts = [style.time_text(median) for median in medians]
+    texts = style.time_texts(medians)
     frame = Frame(
         title
         or f"“{slowest}” takes {max(medians) / min(medians):.1f} times as long as “{fastest}”",
@@ -105,7 +105,7 @@ def working_set(result: Result) -> Frame:
         (low, l2, style.L2, "fits in L2"),
         (l2, high, style.DRAM, "comes from DRAM"),
     ):
-        axes.axvspan(start, stop, color=colour, alpha=0.13, linewidth=0)
+        axes.axvspan(start, stop, color=colour, alpha=0.13 if start == low else 0.25, linewidth=0)
         axes.text(np.sqrt(start * stop), 0.04 * rates.max(), name, ha="center")
     axes.annotate(
         f"L2 holds {style.size_text(l2)}",
@@ -150,7 +150,7 @@ def sweep(
         zip(models.items(), style.SERIES[1:], strict=False)
     ):
         axes.plot(xs, full * np.array(shares), color=colour, zorder=3 - depth / 10, **style.MODEL)
-        ends[name] = full * shares[-1], colour
+        ends[name] = full * float(np.median(shares[-3:])), colour
     if ceilings:
         axes.axhline(full, color=style.DRAM, **style.CEILING)
         ends["device copy"] = full, style.DRAM

@@ -13,7 +13,7 @@ from . import style
 from .picture import Frame, base2_axis, drawing, label_ends
 from .selection import array_named, in_space
 
-_MODEL = "A model on a trace: one fully associative LRU cache with {}-byte lines"
+_MODEL = "A model on a trace: one ideal LRU cache with {}-byte lines"
 _MOST_POINTS = 20_000
 
 
@@ -23,7 +23,7 @@ def address_time(report: Report, *arrays: str, first: int = _MOST_POINTS, title:
     names = arrays or [a.name for a in report.array_info if a.space == "global"][:3]
     frame = Frame(
         title or f"Where {report.kernel} goes, and when",
-        style.COUNTED,
+        style.COUNTED + ". Stripes, where they fit, are 32-byte lines",
         f"For each of {', '.join(names)}: the position in memory of every access, against time.",
         3.0,
     )
@@ -46,6 +46,10 @@ def address_time(report: Report, *arrays: str, first: int = _MOST_POINTS, title:
             xlim=(-0.02 * len(accesses), 1.02 * len(accesses)), ylim=(-0.04 * size, 1.02 * size)
         )
         axes.yaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 1.6, 2, 4, 8, 10]))
+        per_line = SECTOR_BYTES / array.dtype.itemsize
+        if size <= 32 * per_line:
+            for start in np.arange(0, size, 2 * per_line):
+                axes.axhspan(start - 0.5, start + per_line - 0.5, color="#eeeeee", zorder=0)
     frame.figure.axes[0].set_ylabel("address (elements)")
     return frame
 
@@ -117,7 +121,7 @@ def reuse(report: Report, cache_bytes: int | None = None, line_bytes: int = SECT
     left.bar(places + 0.5, fitting, 0.92, color=style.L2)
     missing = np.append(hits - fitting, cold)
     left.bar([*places + 0.5, len(hits) + 1.5], missing, 0.92, [*fitting, 0], **style.WASTE)
-    every = -(-len(edges) // 6)
+    every = -(-len(edges) // 10)
     ticks = [*range(0, len(edges) - 1, every), len(hits) + 1.5]
     left.set_xticks(ticks, [*(f"{edge:,}" for edge in edges[:-1:every]), "first\nuse"])
     left.set(xlabel="reuse distance (distinct lines)", ylabel="share of accesses")
@@ -162,7 +166,7 @@ def miss_curves(
     for (name, rate), each, colour in zip(rates.items(), distances, style.SERIES, strict=False):
         _curve(axes, each, sizes, line_bytes, colour)
         axes.plot(cache_bytes, rate, "o", color=colour, clip_on=False)
-        ends[f"● {name}"] = rate, colour
+        ends[name] = rate, colour
     _curve_axes(axes, sizes, 8, cache_bytes)
     label_ends(axes, ends)
     return frame

@@ -1,6 +1,9 @@
 """The look of every figure. The colours are Okabe and Ito's, safe for colour-blind readers."""
 
+from collections.abc import Sequence
 from typing import Any
+
+from .._table import format_cell
 
 # One colour for each level of memory, in every chapter.
 REGISTERS = "#cc79a7"
@@ -52,8 +55,9 @@ def size_text(count: float) -> str:
     return f"{count:.4g} GiB"
 
 
-def time_text(seconds: float) -> str:
-    for unit, scale in (("µs", 1e6), ("ms", 1e3)):
-        if seconds * scale < 999.5:
-            return f"{seconds * scale:.3g} {unit}"
-    return f"{seconds:.3g} s"
+def time_texts(seconds: Sequence[float]) -> list[str]:
+    """Times in one unit: the largest in which the longest is at least 1."""
+    unit, scale = next(
+        (pair for pair in (("s", 1), ("ms", 1e3)) if max(seconds) * pair[1] >= 1), ("µs", 1e6)
+    )
+    return [f"{format_cell(time * scale)} {unit}" for time in seconds]

@@ -50,8 +50,7 @@ def _traffic(report: "Report") -> Table:
                 rows.append([*row, requests, *costs])
         if atomics := counters.get(f"{array.space}_atomics"):
             rows.append([array.name, f"{array.space} atomic", atomics, None, None, None])
-    work = [many(report.counters["flops"], "floating-point operation")]
-    if report.counters["barriers"]:
-        work.append(many(report.counters["barriers"], "barrier"))
+    nouns = {"flops": "floating-point operation", "barriers": "barrier"}
+    work = [many(report.counters[key], noun) for key, noun in nouns.items() if report.counters[key]]
     header = "Array", "Access", "Elements", "Requests", "Cost", "Cost per request"
-    return Table(header, rows, f"Counted from the source, not timed. {', '.join(work)}.", 2)
+    return Table(header, rows, ". ".join([*work, "Counted from the source, not timed."]), 2)

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from .. import _numba
 from . import indexing
 from .diagnostics import Refusal, not_traceable, would_not_compile
 from .scope import Code, Frame, Scope, constant
 from .threads import Lanes
-from .types import INT32, INT64, UINT64, Array, Number, Static, Tuple, Type, is_integer
+from .types import INT64, Array, Number, Static, Tuple, Type
 
 Item = Callable[[int, Lanes], Any]
 
@@ -59,12 +60,11 @@ def _integer(value: int) -> Code:
 
 def _range(scope: Scope, nodes: list[ast.expr]) -> Sequence:
     given = [scope.number(node) for node in nodes]
-    if not 1 <= len(given) <= 3 or not all(is_integer(code.type) for code in given):
+    dtype = _numba.range_type(*(code.type.dtype for code in given if isinstance(code.type, Number)))
+    if dtype is None:
         types = ", ".join(str(code.type) for code in given)
         raise would_not_compile(f"`range` takes one to three integers, not ({types}).")
-    dtypes = [code.type.dtype for code in given if isinstance(code.type, Number)]
-    narrow = all(dtype.kind == "i" and dtype.itemsize <= 4 for dtype in dtypes)
-    dtype = INT32 if narrow else UINT64 if all(dtype.kind == "u" for dtype in dtypes) else INT64
+    given = [code.converted(Number(dtype)) for code in given]
     given = [_integer(0), *given] if len(given) == 1 else given
     bounds = [code.converted(Number(INT64)).run for code in [*given, _integer(1)][:3]]
 

@@ -1,45 +1,54 @@
 """Reads the finished counts for waste that is large enough to be worth a change."""
 
+from collections import defaultdict
+
 from ..counting import Cost, Counting
+from ..diagnostics import Place
 from ..machine import Machine
-from ..memory import Root, Site
+from ..memory import Space
 
 # Misalignment and narrow blocks cost a sector or two a request, and are not worth a remark.
 _SECTOR_RATIO, _SPARE_SECTORS = 2, 3
 _WAVEFRONT_RATIO = 1.25
 
+# For each space: the kind of finding, the unit of cost, and the cure.
+_WASTE = {
+    "global": (
+        "uncoalesced",
+        "sectors",
+        "Make neighbouring threads (by threadIdx.x) use neighbouring addresses: in a matrix, "
+        "along a row.",
+    ),
+    "shared": (
+        "bank_conflict",
+        "wavefronts",
+        "Its lanes want different words of one bank. Pad the array's rows, or make neighbouring "
+        "threads use neighbouring elements.",
+    ),
+}
+
 
 def advise(machine: Machine, counting: Counting) -> None:
+    wasteful: defaultdict[tuple[Place, Space], list[str]] = defaultdict(list)
     for (site, root), cost in counting.costs.items():
-        if root.memory.space == "global":
-            _coalescing(machine, site, root, cost)
-        elif root.memory.space == "shared":
-            _banks(machine, site, root, cost)
+        if _is_wasteful(space := root.memory.space, cost):
+            wasteful[site.place, space].append(
+                f"{cost.passes / cost.requests:.3g} {_WASTE[space][1]} to {site.operation} "
+                f"`{root.name}`, where {cost.least / cost.requests:.3g} would do"
+            )
+    for (place, space), costs in wasteful.items():
+        kind, _, cure = _WASTE[space]
+        message = f"On average a warp takes {'; and '.join(dict.fromkeys(costs))}. {cure}"
+        machine.findings.add((kind, place), kind, place, message)
     if not machine.wants_float64:
         _float64(machine)
 
 
-def _coalescing(machine: Machine, site: Site, root: Root, cost: Cost) -> None:
-    spare = cost.passes - cost.least
-    if cost.passes >= _SECTOR_RATIO * cost.least and spare > _SPARE_SECTORS * cost.requests:
-        message = (
-            f"Each warp's {site.operation} of `{root.name}` touches "
-            f"{cost.passes / cost.requests:.3g} sectors on average, where "
-            f"{cost.least / cost.requests:.3g} would hold its data. Make neighbouring values of "
-            "threadIdx.x use neighbouring addresses: the last index, in a C-ordered array."
-        )
-        machine.findings.add(("uncoalesced", site.place, root), "uncoalesced", site.place, message)
-
-
-def _banks(machine: Machine, site: Site, root: Root, cost: Cost) -> None:
-    if cost.least and cost.passes >= _WAVEFRONT_RATIO * cost.least:
-        message = (
-            f"Each warp's {site.operation} of `{root.name}` takes "
-            f"{cost.passes / cost.requests:.3g} wavefronts on average, where "
-            f"{cost.least / cost.requests:.3g} would do, because its lanes want different words of "
-            "one bank. Pad the array's rows, or let neighbouring lanes use neighbouring elements."
-        )
-        machine.findings.add(("banks", site.place, root), "bank_conflict", site.place, message)
+def _is_wasteful(space: str, cost: Cost) -> bool:
+    if space == "global":
+        spare = cost.passes - cost.least
+        return cost.passes >= _SECTOR_RATIO * cost.least and spare > _SPARE_SECTORS * cost.requests
+    return cost.passes >= _WAVEFRONT_RATIO * cost.least > 0
 
 
 def _float64(machine: Machine) -> None:

@@ -23,7 +23,8 @@ _NUMPY_NAMES = {
 _TRIGONOMETRY = "sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh"
 _ALSO_IN_NUMPY = f"{_TRIGONOMETRY} degrees radians log log2 log10 atan2 hypot"
 _MATH_ONLY = "sqrt exp ceil floor trunc fabs exp2 expm1 log1p copysign fmod nextafter pow"
-_FLOATS_ONLY = "pow fmod fma cbrt ldexp frexp modf copysign nextafter remainder"
+# These have no integer version, so a small integer becomes a float32.
+_FLOATS_ONLY = "ufunc pow fmod fma cbrt ldexp frexp modf copysign nextafter remainder"
 _FP16_MODULE = "sin cos ceil floor trunc rint sqrt abs exp exp2 log log2 log10"
 _KEEP_FLOAT16 = "sin cos tanh ceil floor trunc fabs sqrt exp exp2 log log2 log10"
 
@@ -98,7 +99,7 @@ def _register() -> None:
     for name in f"{_ALSO_IN_NUMPY} {_MATH_ONLY}".split():
         FUNCTIONS[getattr(math, name)] = _real(name, _numpy(name), _numpy(name).nin)
     for name in _ALSO_IN_NUMPY.split():
-        FUNCTIONS[_numpy(name)] = FUNCTIONS[getattr(math, name)]
+        FUNCTIONS[_numpy(name)] = _real("ufunc", _numpy(name), _numpy(name).nin)
     for name, arity in {"erf": 1, "erfc": 1, "gamma": 1, "lgamma": 1, "remainder": 2}.items():
         FUNCTIONS[getattr(math, name)] = _real(name, _python(getattr(math, name)), arity)
     for name in ("maximum", "minimum", "fmax", "fmin"):

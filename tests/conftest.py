@@ -1,0 +1,40 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from course_lib import _probe, backend
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and backend.current().name != "gpu":
+        pytest.skip(f"needs a GPU, but {backend.current().reason}")
+    if item.get_closest_marker("compiler") and not _probe.has_compiler():
+        pytest.skip("needs numba-cuda, which this platform lacks")
+
+
+@pytest.fixture(autouse=True)
+def no_personal_recording(monkeypatch):
+    monkeypatch.delenv("GPU_COURSE_RECORDING", raising=False)
+
+
+@pytest.fixture(scope="session")
+def python():
+    """Runs a new Python that has chosen no backend yet, and can see no GPU."""
+
+    def run(*arguments, cwd=ROOT, **variables):
+        ours = ("GPU_COURSE_", "NUMBA_ENABLE_CUDASIM")
+        environment = {name: v for name, v in os.environ.items() if not name.startswith(ours)}
+        path = [str(ROOT), str(ROOT / "tests"), os.environ.get("PYTHONPATH", "")]
+        environment |= {"PYTHONPATH": os.pathsep.join(path), "CUDA_VISIBLE_DEVICES": "-1"}
+        environment |= {"PYTHONIOENCODING": "utf-8", "COLUMNS": "400", **variables}
+        command = [sys.executable, *map(str, arguments)]
+        return subprocess.run(
+            command, cwd=cwd, env=environment, capture_output=True, encoding="utf-8", timeout=500
+        )
+
+    return run

@@ -1,0 +1,154 @@
+"""Asks numba-cuda's compiler, with no GPU, and prints its answers as JSON.
+
+Run with GPU_COURSE_BACKEND=none, as `python real_compiler.py lessons` or `... types`.
+"""
+
+import ast
+import importlib
+import inspect
+import json
+import pkgutil
+import sys
+from types import SimpleNamespace
+
+from course_lib import KernelError, _source, chapters, kernels
+from course_lib.tracing import functions, limits
+from course_lib.tracing.machine import Machine
+from course_lib.tracing.scope import Scope
+from course_lib.tracing.types import Number
+
+import nbformat
+import numba.cuda.dispatcher
+import numpy as np
+from cuda.bindings import nvjitlink
+from numba import cuda
+from tracing_helpers import cell
+
+# The sizes that the chapters and their sliders give each factory, at their extremes.
+FACTORIES = {
+    "make_matmul_tiled": [(4,), (8,), (16,), (32,)],
+    "make_matmul_lean": [(32,), (4096,)],
+    "make_convolve_tiled": [(4, 3), (8, 3), (32, 7)],
+}
+TOO_MUCH_SHARED = """
+@cuda.jit
+def kernel(x: Vector) -> None:
+    tile = cuda.shared.array(16384, float32)
+    tile[cuda.threadIdx.x] = x[0]
+    x[1] = tile[int(x[2])]
+"""
+
+
+def lesson_kernels():
+    for module in pkgutil.iter_modules(kernels.__path__, "course_lib.kernels."):
+        for name, value in vars(importlib.import_module(module.name)).items():
+            if name.startswith("make_"):
+                yield from ((f"{name}{sizes}", value(*sizes)) for sizes in FACTORIES[name])
+            elif isinstance(value, numba.cuda.dispatcher.CUDADispatcher):
+                yield name, value
+    for path in chapters.find([]):
+        for each in nbformat.read(path, as_version=4).cells:
+            for node in ast.parse(each.source).body if each.cell_type == "code" else ():
+                if any("cuda.jit" in ast.unparse(d) for d in getattr(node, "decorator_list", ())):
+                    source = f"{ast.unparse(node)}\nkernel = {node.name}\n"
+                    yield f"{path.stem}:{node.name}", cell(source, **vars(kernels.arrays))
+
+
+def signature(function):
+    scalars = {int: "int64", float: "float64"}
+    notes = (p.annotation for p in inspect.signature(function).parameters.values())
+    return f"void({', '.join(scalars.get(note) or note.__metadata__[0] for note in notes)})"
+
+
+def build(kernel, capability):
+    """Compile and link, and return the size of the machine code and the loads in the PTX."""
+    numba.cuda.dispatcher.get_current_device = lambda: SimpleNamespace(
+        compute_capability=capability
+    )
+    ptx = cuda.compile_ptx(kernel.py_func, signature(kernel.py_func), cc=capability)[0].encode()
+    linker = nvjitlink.create(2, ["-arch=sm_{}{}".format(*capability), "-no-cache"])
+    try:
+        nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx, len(ptx), "kernel")
+        nvjitlink.complete(linker)
+        return {"size": nvjitlink.get_linked_cubin_size(linker), "loads": ptx.count(b"ld.global")}
+    finally:
+        nvjitlink.destroy(linker)
+
+
+def lessons():
+    results = {}
+    control = "control", cell(TOO_MUCH_SHARED, Vector=kernels.Vector)
+    for name, kernel in [*lesson_kernels(), control]:
+        for capability in ((7, 5), (9, 0)):
+            try:
+                outcome = build(kernel, capability)
+            except Exception as error:
+                outcome = {"error": f"{type(error).__name__}: {error}"}
+            results.setdefault(name, {})["{}.{}".format(*capability)] = outcome
+    return results
+
+
+ONE = "-a; ~a; not a; abs(a); int(a); float(a); round(a); a**2; a * 2; a * 2.0; max(a, 0)"
+ONE += "; math.floor(a); math.erf(a); np.tanh(a); np.sqrt(a); cuda.shfl_sync(-1, a, 0)"
+TWO = "a + b; a / b; a // b; a**b; a << b; a & b; a < b; min(a, b); a if a else b; math.pow(a, b)"
+PAIRS = "uint8 uint8, int32 uint32, int64 uint64, float32 int16, float32 int32, int32 float32"
+BODIES = [
+    "x = 1\nif a > 1000: x = float32(2)\nreturn x",
+    "x = 1\nif NO: x = 1.5\nreturn x",
+    "x = 1\nif N > 5: x = 1.5\nreturn x",
+    "x = 1\nif NO and a > 0: x = 1.5\nreturn x",
+    "x = 1.5\nx = a\nreturn x",
+    "x = y = float32(0)\nfor k in range(a):\n    x = y\n    y = y + k\nreturn x",
+    "x = float32(0)\nwhile a > 0:\n  if a == 7:\n    x = 0.0\n    break\n  a -= 1\nreturn x",
+    "for k in range(a): pass\nreturn k",
+    "for k in range(0, a): pass\nreturn k",
+    "for k in range(uint32(a)): pass\nreturn k",
+    "for k in range(a / 2): pass\nreturn k",
+    "for k in (1, 2.0): pass\nreturn k",
+    "return (1, 2.0)[a]",
+    "return cuda.syncthreads_count(a > 0)",
+    "return cuda.shared.array(4, float32)[a / 2]",
+    "return cuda.shared.array(4, float32)[uint64(a) if a else -1]",
+    "return cuda.shared.array(4, float)[0]",
+    "n = N\nreturn cuda.shared.array((n, 2 * 2), float32)[0, 0]",
+    "n = N + 1\nreturn cuda.shared.array(n, float32)[0]",
+    "return cuda.shared.array(SHAPE, float32)[0, 0]",
+    "return cuda.shared.array(NUMPY_N, float32)[0]",
+    "return cuda.atomic.exch(cuda.shared.array(4, float32), 0, 1)",
+]
+
+
+def compiler_type(function, dtypes):
+    try:
+        types = tuple(getattr(cuda.types, dtype) for dtype in dtypes)
+        return str(
+            numba.types.unliteral(cuda.compile_ptx(function, types, device=True, cc=(9, 0))[1])
+        )
+    except Exception:
+        return "refused"
+
+
+def tracer_type(function, dtypes):
+    machine = Machine(limits.geometry(1, 1), 0, limits.Budget(None), None)
+    scope = Scope(machine, _source.read(function), Scope(machine, _source.read(tracer_type)))
+    try:
+        return str(functions.compile_function(scope, [Number(np.dtype(d)) for d in dtypes]).result)
+    except KernelError:
+        return "refused"
+
+
+def types():
+    trials = [(f"return {e}", [d]) for e in ONE.split("; ") for d in ("uint8", "int32", "float32")]
+    trials += [(f"return {e}", p.split()) for e in TWO.split("; ") for p in PAIRS.split(", ")]
+    results = {}
+    for body, dtypes in trials + [(body, ["int32"]) for body in BODIES]:
+        source = f"def kernel({', '.join('ab'[: len(dtypes)])}):\n    " + body.replace(
+            "\n", "\n    "
+        )
+        function = cell(source + "\n", NO=False, N=3, SHAPE=(2, 2), NUMPY_N=np.int64(4))
+        results[f"{body} {dtypes}"] = compiler_type(function, dtypes), tracer_type(function, dtypes)
+    return results
+
+
+if __name__ == "__main__":
+    print(json.dumps({"lessons": lessons, "types": types}[sys.argv[1]]()))

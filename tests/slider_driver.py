@@ -1,0 +1,51 @@
+"""Runs as an extra last cell of a chapter: moves every slider, and inspects every picture."""
+
+import gc
+import itertools
+
+from course_lib.show.picture import Picture
+from course_lib.show.sliders import Explorer
+
+from matplotlib.text import Text
+
+
+def clipped(picture):
+    """The text that runs off the picture's edge."""
+    figure = picture.figure
+    ticks = {
+        label
+        for axes in figure.axes
+        for axis in (axes.xaxis, axes.yaxis)
+        for tick in (*axis.get_major_ticks(), *axis.get_minor_ticks())
+        for label in (tick.label1, tick.label2)
+        if not min(axis.get_view_interval()) <= tick.get_loc() <= max(axis.get_view_interval())
+    }  # ticks beyond the axis exist, but are not drawn
+    texts = [t for t in figure.findobj(Text) if t.get_text() and t.get_visible() and t not in ticks]
+    inside = figure.bbox.padded(1)
+    return [
+        text.get_text()
+        for text in texts
+        if not all(inside.contains(*corner) for corner in text.get_window_extent().corners())
+    ]
+
+
+def drive():
+    """Returns how many sliders it moved."""
+    for picture in [each for each in gc.get_objects() if type(each) is Picture]:
+        assert clipped(picture) == [], (picture, clipped(picture))
+    moved = 0
+    for explorer in [each for each in gc.get_objects() if type(each) is Explorer]:
+        sliders = [slider for slider in explorer.sliders.values() if not slider.disabled]
+        pictures = {}
+        for ends in itertools.product((False, True), repeat=len(sliders)):
+            for slider, high in zip(sliders, ends, strict=True):
+                slider.index = len(slider.options) - 1 if high else 0
+            assert explorer.error is None, (ends, explorer.error)
+            assert clipped(explorer.picture) == [], (explorer.picture, clipped(explorer.picture))
+            pictures[ends] = explorer.picture.png
+        for at, slider in enumerate(sliders):
+            flipped = {ends: (*ends[:at], not ends[at], *ends[at + 1 :]) for ends in pictures}
+            changes = any(pictures[ends] != pictures[other] for ends, other in flipped.items())
+            assert changes, f"{slider.description} changes nothing"
+        moved += len(sliders)
+    return moved

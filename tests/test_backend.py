@@ -1,0 +1,97 @@
+"""Choosing between the GPU and the simulator. Each case needs a process of its own."""
+
+import os
+
+from course_lib import _probe, backend
+
+import pytest
+
+SHOW = (
+    "import course_lib; b = course_lib.backend.current(); print(b.name, '|', b.reason, '|', b.cure)"
+)
+LAUNCH = """
+import numpy as np
+from course_lib import kernels
+y = np.zeros(4, np.float32)
+kernels.negate_in_runs[1, 4](np.ones(4, np.float32), y)
+print(y.sum())
+"""
+# Posing as the command puts off the choice until a pretend driver is in place.
+WITH_DRIVER = """
+import sys; sys.argv[0] = "gpu-course"
+from course_lib import _probe, cli
+_probe.driver = lambda: _probe.Probe(True, "the driver is there")
+"""
+
+
+def test_without_a_gpu_the_simulator_runs_kernels_and_says_why(python):
+    chosen, result = python("-c", SHOW + LAUNCH).stdout.splitlines()
+    assert chosen.startswith("simulator |")
+    assert "NVIDIA driver" in chosen
+    assert result == "-4.0"
+
+
+def test_it_recovers_when_only_numba_came_first(python):
+    assert python("-c", "import numba\n" + SHOW + LAUNCH).stdout.endswith("-4.0\n")
+
+
+def test_numba_cuda_coming_first_is_explained_and_tracing_still_works(python):
+    traced = """
+from course_lib import kernels, trace
+import numpy as np
+print(trace(kernels.negate_in_runs, 1, 32, *np.ones((2, 32), "f4")).counters["global_load_sectors"])
+"""
+    done = python("-c", "from numba import cuda\n" + SHOW + traced)
+    assert done.stdout.startswith("none |")
+    assert done.stdout.endswith("4\n")
+    assert "Restart Python" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("value", "before", "complaint"),
+    [
+        ("gpu", "", "GPU_COURSE_BACKEND is gpu, but"),
+        ("cpu", "", "must be one of auto, gpu, simulator, none"),
+        ("simulator", "import numba.cuda;", "Restart Python"),
+    ],
+)
+def test_a_backend_that_cannot_be_had_fails_the_import(python, value, before, complaint):
+    done = python("-c", before + "import course_lib", GPU_COURSE_BACKEND=value)
+    assert done.returncode == 1
+    assert complaint in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("variables", "reason"),
+    [
+        ({"GPU_COURSE_BACKEND": " Simulator"}, "GPU_COURSE_BACKEND is simulator"),
+        ({"NUMBA_ENABLE_CUDASIM": "1"}, "NUMBA_ENABLE_CUDASIM is 1"),
+        ({"NUMBA_ENABLE_CUDASIM": "1", "GPU_COURSE_SET_CUDASIM": "1"}, "NVIDIA driver"),
+    ],
+)
+def test_the_reason_names_whoever_chose(python, variables, reason):
+    assert reason in python("-c", SHOW, **variables).stdout
+
+
+def test_a_driver_that_cannot_launch_is_never_a_silent_fallback(python):
+    done = python("-c", WITH_DRIVER + "raise SystemExit(cli.main(['doctor']))")
+    assert done.returncode == 1
+    [line] = [line for line in done.stdout.splitlines() if "Backend" in line]
+    assert line.startswith("problem")
+    assert "a test kernel failed" in line or "numba-cuda is not installed" in line
+
+
+def test_the_numpy_trap_has_its_own_cure():
+    assert "numpy<2.5" in _probe.cure_for("AttributeError: no attribute 'row_stack'")
+
+
+def test_a_reason_stays_text_in_a_notebook():
+    assert "<script>" not in backend.Backend("simulator", "<script>")._repr_html_()
+
+
+@pytest.mark.gpu
+def test_a_gpu_is_picked_unasked(python):
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "0")
+    chosen, result = python("-c", SHOW + LAUNCH, CUDA_VISIBLE_DEVICES=visible).stdout.splitlines()
+    assert chosen.startswith("gpu | a test kernel ran on")
+    assert result == "-4.0"

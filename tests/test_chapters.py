@@ -1,0 +1,54 @@
+"""What nbval cannot see: sliders, pictures, links and the state of the committed files."""
+
+import copy
+import re
+from pathlib import Path
+
+from course_lib import chapters
+
+import nbformat
+import pytest
+
+TESTS = Path(__file__).parent
+CHAPTERS = sorted((TESTS.parent / "notebooks").glob("*.ipynb"))
+PAGES = [TESTS.parent / "README.md", *sorted((TESTS.parent / "docs").glob("*.md"))]
+each_chapter = pytest.mark.parametrize("path", CHAPTERS, ids=lambda path: path.stem)
+
+
+@each_chapter
+def test_every_slider_works_at_both_ends(path, monkeypatch):
+    monkeypatch.setenv("GPU_COURSE_RECORDING", "h100")  # nbval covers the live experiments
+    notebook = nbformat.read(path, as_version=4)
+    driver = (
+        f"import sys; sys.path.append({str(TESTS)!r})\nimport slider_driver\nslider_driver.drive()"
+    )
+    notebook.cells.append(nbformat.v4.new_code_cell(driver))
+    chapters.execute(notebook, path.parent)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    explorers = sum(any("widget-view" in kind for kind in o.get("data", ())) for o in outputs)
+    assert int(outputs[-1].data["text/plain"]) >= explorers >= 1
+    assert [output.text for output in outputs if output.get("name") == "stderr"] == []
+
+
+@each_chapter
+def test_it_is_committed_with_clean_current_outputs(path):
+    notebook = nbformat.read(path, as_version=4)
+    normalised = copy.deepcopy(notebook)
+    chapters.normalise(normalised)
+    assert notebook == normalised, "run `gpu-course refresh`"
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+    assert "Kernels run" in code[0].outputs[0].data["text/plain"]
+    for cell in code:
+        if "explore" in cell.source:
+            assert "image/png" in cell.outputs[-1].data
+    text = re.sub(r'"image/png": "[^"]*"', "", path.read_text(encoding="utf-8"))
+    assert not re.findall(r"STALE|stderr|/home/|/tmp/|/root/|/Users/|site-packages", text)
+    assert path.stat().st_size < 900_000
+
+
+@pytest.mark.parametrize("path", CHAPTERS + PAGES, ids=lambda path: path.stem)
+def test_no_link_is_dead(path):
+    text = path.read_text(encoding="utf-8")
+    links = re.findall(r"\]\(([\w./-]+\.(?:md|ipynb|png))[#)]", text)
+    assert [link for link in links if not (path.parent / link).is_file()] == []

@@ -1,0 +1,40 @@
+"""The simulator accepts what the compiler refuses, so the real compiler has its say here."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.compiler
+
+
+def ask(python, question):
+    done = python(Path(__file__).parent / "real_compiler.py", question, GPU_COURSE_BACKEND="none")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+@pytest.fixture(scope="module")
+def built(python):
+    return ask(python, "lessons")
+
+
+@pytest.mark.parametrize("capability", ["7.5", "9.0"])
+def test_every_lesson_kernel_compiles_and_links(built, capability):
+    outcomes = {name: each[capability] for name, each in built.items() if name != "control"}
+    assert {"matmul_naive", "make_matmul_tiled(32,)", "00_start_here:add"} <= set(outcomes)
+    assert {name: outcome for name, outcome in outcomes.items() if not outcome.get("size")} == {}
+
+
+def test_a_kernel_that_only_the_linker_refuses_would_be_caught(built):
+    assert "nvJitLink" in built["control"]["7.5"]["error"]
+
+
+def test_the_unused_load_really_is_deleted(built):
+    assert [built[name]["9.0"]["loads"] for name in ("load_unused", "load_used")] == [0, 1]
+
+
+def test_the_tracer_infers_the_types_that_the_compiler_does(python):
+    answers = ask(python, "types")
+    assert {"refused", "float32", "float64", "uint64"} <= {real for real, _ in answers.values()}
+    assert {trial: pair for trial, pair in answers.items() if pair[0] != pair[1]} == {}

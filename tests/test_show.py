@@ -1,0 +1,105 @@
+"""Pictures and listings of a learner's own kernel."""
+
+import dataclasses
+
+from course_lib import kernels, measure, show, trace
+
+import numpy as np
+import pytest
+from slider_driver import clipped
+from tracing_helpers import floats, kernel_of
+
+STAGED = """
+tile = cuda.shared.array((32, 32), float32)
+for k in range(2):
+    tile[t % 32, 2 * k + t // 32] = x[i * 2 + k]  # <b>$\\bad$</b> & more
+cuda.syncthreads()
+if t < 40:
+    y[i] = tile[0, t % 4]
+"""
+
+
+@pytest.fixture(scope="module")
+def report():
+    return trace(kernel_of(STAGED), 2, 64, floats(256), floats(128))
+
+
+def test_line_costs_put_each_count_on_its_line_and_escape_the_source(report):
+    listing = show.line_costs(report)
+    [line] = [line for line in repr(listing).splitlines() if "x[i * 2 + k]" in line]
+    assert line.split()[-2:] == ["64", "256"]  # 8 requests, of 8 sectors and of 32 wavefronts
+    assert "◀ uncoalesced" in line
+    assert "◀ bank_conflict" in line
+    assert "&lt;b&gt;$\\bad$&lt;/b&gt; &amp; more" in listing._repr_html_()
+
+
+def test_the_warp_explorer_starts_at_the_worst_request_and_reaches_all(report):
+    explorer = show.warp_explorer(report)
+    line, warp, iteration = explorer.sliders.values()
+    assert explorer.picture.alt.startswith("Storing tile: 32 wavefronts, where 1 would do")
+    assert [len(slider.options) for slider in (line, warp, iteration)] == [4, 4, 2]
+    line.label, warp.index = "9: store y", 3
+    assert explorer.picture.alt.startswith("Storing y: 1 sector, 32 of 32 bytes")
+    assert "warp 1 of block 1" in explorer.picture.alt
+    iteration.index = 1
+    assert explorer.picture.alt.startswith("No such request")
+
+
+def test_each_picture_is_one_call_from_a_report(report):
+    pictures = show.warp(report, "x"), show.read_counts(report), show.reuse(report)
+    assert [picture.alt.split(". ")[0] for picture in pictures] == [
+        "Loading x: 8 sectors, 128 of 256 bytes wanted (50%)",
+        "Reads per element, on average: 1 in x, 10 in tile (block 0)",
+        "56.8% of accesses are first uses, which miss in any cache",
+    ]
+    assert [clipped(picture) for picture in pictures] == [[], [], []]
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_the_read_map_holds_the_count_of_each_element(order):
+    x = np.asarray(floats(3, 5), order=order)
+    report = trace(kernel_of("y[t] = x[t % 2, 4] + x[2, t % 4]"), 1, 8, x, floats(8))
+    drawn = show.read_counts(report, arrays="x").figure.axes[0].images[0].get_array()
+    assert drawn.tolist() == [[0, 0, 0, 0, 4], [0, 0, 0, 0, 4], [2, 2, 2, 2, 0]]
+
+
+def test_a_picture_of_nothing_says_what_there_is(report):
+    with pytest.raises(ValueError, match="It has: x, y, tile"):
+        show.warp(report, "z")
+    with pytest.raises(ValueError, match="never loads 'y'"):
+        show.warp(report, "y")
+
+
+@pytest.mark.parametrize(("status", "label"), [("recorded", "not live"), ("stale", "STALE")])
+def test_a_figure_carries_its_results_origin(status, label):
+    result = dataclasses.replace(measure.run("sums", "h100"), status=status, device="$\\x$ GPU")
+    title, footer = (text.get_text() for text in show.timings(result).figure.texts)
+    assert "“row sums” takes" in title
+    assert label in footer
+    assert "$\\x$ GPU" in footer
+
+
+def test_a_slider_shows_an_error_as_text_and_recovers():
+    def draw(blocks=1):
+        if blocks == 2:
+            raise ValueError("<i>no</i>")
+        return show.thread_grid(blocks, 32)
+
+    explorer = show.explore(draw, blocks=[1, 2, 3])
+    explorer.sliders["blocks"].index = 1
+    assert "ValueError: &lt;i&gt;no&lt;/i&gt;" in explorer._view.value
+    explorer.sliders["blocks"].index = 2
+    assert 'alt="3 blocks' in explorer._view.value
+
+
+def test_listings_come_from_the_code_that_runs():
+    assert repr(show.source(kernels.make_matmul_tiled(4))).startswith("@cuda.jit\ndef matmul_tiled")
+    changes = repr(show.diff(kernels.negate_in_runs, kernels.negate_dealt)).splitlines()
+    assert "".join(line[0] for line in changes) == " --++  "
+
+
+def test_a_table_keeps_text_as_text():
+    html = show.table(["<a>", "n"], [["<b>", 1234567], ["c", 0.123456]], "<c>")._repr_html_()
+    assert all(
+        part in html for part in ("&lt;a&gt;", "&lt;b&gt;", "&lt;c&gt;", "1,234,567", "0.123<")
+    )
