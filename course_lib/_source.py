@@ -12,7 +12,7 @@ class NoSourceError(ValueError):
     """The function exists, but Python kept no text for it."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
     """A function's syntax tree and text. Line numbers count from the top of its file or cell."""
 

@@ -26,7 +26,12 @@ COMPILER_DIFFERS = {
     "atomics": "global_load",  # it builds a float64 subtraction from a load and a swap
 }
 # A GPU fuses multiplies with adds and has its own `math`. All other results are exact.
-ROUNDING = {"floats_and_casts": 1e-8, "complex_numbers": 1e-6, "half_precision": 1e-3}
+ROUNDING = {
+    "floats_and_casts": 1e-8,
+    "complex_numbers": 1e-6,
+    "half_precision": 1e-3,
+    "less_common_python": 1e-9,
+}
 
 
 def test_every_launch_has_been_profiled():

@@ -46,6 +46,10 @@ STOPS = [
     ("too_large", "steps", "for k in range(10**12): y[i] = 1"),
     ("unsupported", "Divide with //", "y[i / 2] = 1"),
     ("unsupported", "must be an integer", "y[i if i < 99 else 0.0] = 1"),
+    ("runaway", "nothing in it changes `t`", "while t < 5: y[i] = 1"),
+    ("unsupported", "no attribute `lenght`", "n = y.lenght"),
+    ("unsupported", "Write the loop", "y[:8] = x[0]"),
+    ("unsupported", "one integer", "cuda.shfl_down_sync(-1, t, 32 / 2)"),
     ("unsupported", "given 2 indices", "y[0, 0] = 1"),
     ("unsupported", "cannot return a value", "return 1"),
     ("unsupported", "`missing` is not defined", "y[i] = missing"),
@@ -53,7 +57,7 @@ STOPS = [
     ("unsupported", "is a list", "y[i] = LIST[0]"),
     ("unsupported", "Use `math.sqrt`", "y[i] = np.sqrt(y[i])"),
     ("unsupported", "`np.zeros`", "a = np.zeros(3)"),
-    ("unsupported", "`cuda.syncthread`", "cuda.syncthread()"),
+    ("unsupported", "`cuda.syncthread` (check its spelling)", "cuda.syncthread()"),
     ("unsupported", "[1, 2]", "a = [1, 2]"),
     ("unsupported", "calls itself", "kernel(x, y)"),
     ("unsupported", "assertion fails in thread 9", "assert t < 9"),
@@ -108,10 +112,27 @@ def test_a_full_size_product_is_refused_from_its_first_blocks(monkeypatch):
     assert sum(batches) <= 2
 
 
+def test_race_tables_that_would_outgrow_their_limit_are_refused():
+    error = refused(kernel_of("x[i] += 1", "x"), 1, 32, np.zeros(1 << 26, np.uint8))
+    assert (error.kind, "for races" in error.message) == ("too_large", True)
+
+
+def test_a_device_function_cannot_return_a_new_view():
+    row = cell("@cuda.jit(device=True)\ndef kernel(x):\n    return x[0]\n")
+    error = refused(kernel_of("y[i] = row(x)[0]", row=row), 1, 1, floats(2, 2), floats(1))
+    assert (error.kind, error.line) == ("unsupported", 3)
+
+
 def test_a_long_loop_that_is_getting_there_is_not_a_runaway(short_fuse):
     kernel, y = kernel_of("k = 0\nwhile k < 9000:\n    k += 1\ny[i] = k"), floats(1)
     trace(kernel, 1, 1, y, y)
     assert y[0] == 9000
+
+
+def test_a_loop_that_counts_in_memory_is_neither_a_runaway_nor_overcounted():
+    counters = np.zeros(1, [("n", np.int32)])
+    report = trace(kernel_of("r = x[0]\nwhile r.n < 50: r.n += 1", "x"), 1, 1, counters)
+    assert (counters["n"][0], report.counters["global_load_elements"]) == (50, 101)
 
 
 def test_the_loop_limit_is_for_each_block_however_many_run_together(short_fuse):

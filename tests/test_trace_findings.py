@@ -28,6 +28,8 @@ RACES = {
     "a barrier does not cover two blocks": "y[i] = 1  #2\ncuda.syncthreads()\nx[i] = y[127 - i]  #!",
     "a barrier does not cover who skips it": SHARED
     + "s[t] = x[i]  #2\nif t < 32:\n    cuda.syncthreads()\nelse:\n    y[i] = s[t - 32]  #!",
+    "one missing barrier, three reads": SHARED
+    + "s[t] = x[i]  #2\nv = s[0]  #!\nv += s[1]\ny[i] = v + s[2]",
     "different values": "y[0] = x[i]  #! #2",
     "the same value, after another": "if i == 0: y[0] = 5  #2\nif i == 0: y[0] = 7\nif i == 9: y[0] = 7  #!",
     "an atomic and a load": "cuda.atomic.add(y, 0, 1)  #2\nx[i] = y[0]  #!",
@@ -62,6 +64,22 @@ OTHERS = {
         "divergent_barrier",
         "if t % 32 < 16:\n    cuda.syncwarp()  #!\ncuda.syncthreads()",
     ),
+    "one array read twice": ("uninitialized_read", SHARED + "x[i] = s[t]  #!\ny[i] = s[0]"),
+    "a sum over lanes that left": (
+        "uninitialized_read",
+        "if i >= 100: return\nv = x[i]\nv += cuda.shfl_down_sync(-1, v, 16)  #!\nif t % 32 == 0: y[i] = v",
+    ),
+    "an integer from another branch": (
+        "uninitialized_read",
+        "if t < 16:\n    y[i] = cuda.shfl_down_sync(-1, t, 16)  #!",
+    ),
+    "a lane outside its own mask": ("divergent_barrier", "cuda.syncwarp(0xFFFF)  #!"),
+    "one float64 total on two lines": (
+        "float64",
+        "total = 0.0\ntotal += x[i]  #!\ntotal += y[i]\ny[i] = total",
+    ),
+    "a power": ("float64", "y[i] = x[i] ** 0.3  #!"),
+    "max with a literal": ("float64", "y[i] = math.exp(max(x[i], 0.0))  #!"),
     "stride 2": ("uncoalesced", "if i < 64: y[i] = x[2 * i]  #!"),
     "two ways": ("bank_conflict", FILLED + "y[i] = s[2 * t % 64]  #!"),
     "a float literal": ("float64", "y[i] = x[i] * 0.5  #!"),
@@ -69,6 +87,8 @@ OTHERS = {
     "in shared memory": ("negative_index", FILLED + "y[i] = s[t - 1]  #!"),
 }
 CLEAN = {
+    "an undefined shuffle left unused": "if i >= 100: return\nv = cuda.shfl_down_sync(-1, x[i], 1)\nif i < 99: y[i] = v",
+    "counting back on purpose": "y[i] = x[-1 - i]",
     "own element": "y[i] += x[i]\ny[i] *= x[i]",
     "atomics with atomics": "cuda.atomic.add(y, t % 4, x[i])\ncuda.atomic.max(y, 0, x[i])",
     "one value from two lines": "if t == 1: y[0] = 3\nif t == 40: y[0] = 3",

@@ -142,7 +142,7 @@ def _sectors(request: Accesses) -> tuple[str, Any]:
     size, wanted = int(request.size[0]), np.unique(request.address)
     touched = np.unique(wanted // SECTOR_BYTES)
     used, moved = len(wanted) * size, len(touched) * SECTOR_BYTES
-    gaps, seam = np.diff(touched) > 1, 0.006 * max(len(touched), 4)
+    gaps, seam = np.diff(touched) > 1, 0.004 * max(len(touched), 4)
     starts = np.append(0, np.cumsum(1 + seam + 0.45 * gaps))
     width = WARP / max(starts[-1] + 1, 4)
     lefts = _LEFT + starts * width
@@ -157,7 +157,6 @@ def _sectors(request: Accesses) -> tuple[str, Any]:
         boxes(axes, outlines, **style.WASTE)
         needed = [(left, top, item, height) for left in position(wanted)]
         boxes(axes, needed, facecolor=style.DRAM, edgecolor="white", linewidth=0.4 * (item > 0.2))
-        boxes(axes, outlines, facecolor="none", edgecolor=style.INK, linewidth=0.6)
         axes.text(0, top + height / 2, "sectors", va="center")
         axes.text(0, top + height + 0.5, "byte", va="center", size=7, color=style.MUTED)
         for left in lefts[:-1][gaps]:

@@ -9,10 +9,11 @@ from types import FunctionType
 from typing import Any
 
 from .. import _numba, _source
-from . import library
-from .diagnostics import Refusal, not_traceable, would_not_compile
+from . import library, signatures
+from .diagnostics import KernelError, Refusal, not_traceable, would_not_compile
 from .machine import Machine
 from .names import CudaName, Method, known_value
+from .nested import NestedSource
 from .scope import Code, Frame, Scope, Step, rule, tuple_of
 from .statements import bind
 from .threads import Lanes
@@ -44,10 +45,10 @@ def source_of(machine: Machine, function: FunctionType) -> _source.Source:
 def compile_function(scope: Scope, types: list[Type]) -> Function:
     """Compiles the function of a new scope for these argument types."""
     tree = scope.source.tree
-    if tree.args.vararg or tree.args.kwarg or tree.args.kwonlyargs:
-        raise not_traceable("a function with *args, **kwargs or keyword-only parameters")
-    names = [argument.arg for argument in (*tree.args.posonlyargs, *tree.args.args)]
-    declared_result, declared = _declared(scope, names, types)
+    if tree.args.kwarg or tree.args.kwonlyargs:
+        raise not_traceable("a function with **kwargs or keyword-only parameters")
+    names = [a.arg for a in (*tree.args.posonlyargs, *tree.args.args, tree.args.vararg) if a]
+    declared_result, declared = signatures.declared(scope.source, types)
     converts = [converter(*pair) for pair in zip(types, declared, strict=True)]
     binds = [bind(scope, *pair) for pair in zip(names, declared, strict=True)]
     body = scope.block(tree.body)
@@ -70,60 +71,16 @@ def compile_function(scope: Scope, types: list[Type]) -> Function:
     return Function(result, call)
 
 
-def _declared(scope: Scope, names: list[str], types: list[Type]) -> tuple[Type, list[Type]]:
-    """The result and argument types once a signature in the `jit` decorator has had its say."""
-    signatures = _signatures(scope.source)
-    if not signatures:
-        return NONE, types
-    fitting = [
-        (_as_declared(result, NONE), list(map(_as_declared, arguments, types)))
-        for result, *arguments in signatures
-        if len(arguments) == len(types) and all(map(_fits, arguments, types))
-    ]
-    if not fitting:
-        given = ", ".join(f"{name}: {type_}" for name, type_ in zip(names, types, strict=True))
-        raise would_not_compile(f"the signature of {scope.source.tree.name} does not fit {given}.")
-    return max(fitting, key=lambda fit: _exact(fit[1], types))
-
-
-def _as_declared(declared: _numba.Declared, type_: Type) -> Type:
-    return Number(declared.dtype) if declared.dtype is not None and declared.ndim is None else type_
-
-
-def _exact(declared: list[Type], types: list[Type]) -> int:
-    return sum(a == at_run_time(b) for a, b in zip(declared, types, strict=True))
-
-
-def _fits(declared: _numba.Declared, type_: Type) -> bool:
-    if declared.dtype is None:
-        return True
-    if isinstance(type_, Array):
-        return (declared.dtype, declared.ndim) == (type_.dtype, type_.ndim)
-    return declared.ndim is None or isinstance(type_, Tuple)
-
-
-def _signatures(source: _source.Source) -> list[list[_numba.Declared]]:
-    """Read from the decorator's text, because the simulator throws signatures away."""
-    decorator = next(reversed(source.tree.decorator_list), None)
-    if not isinstance(decorator, ast.Call) or not decorator.args:
-        return []
-    expression = compile(ast.Expression(decorator.args[0]), "<signature>", "eval")
-    try:
-        given = eval(expression, {name: source.lookup(name) for name in _roots(decorator.args[0])})
-        return [_numba.declared_types(s) for s in (given if isinstance(given, list) else [given])]
-    except Exception:
-        raise not_traceable(f"{source.tree.name}, whose signature it cannot read") from None
-
-
-def _roots(node: ast.expr) -> set[str]:
-    return {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
-
-
 @rule(ast.Return)
 def _return(scope: Scope, node: ast.Return) -> Step:
     value = scope.expression(node.value or ast.copy_location(ast.Constant(None), node))
     if scope.caller is None and value.type != NONE:
         raise would_not_compile("a kernel cannot return a value. Store it in an array instead.")
+    if isinstance(value.type, Array) and _is_new_array(scope, node.value):
+        raise would_not_compile(
+            "a device function can return only an array that was passed to it. Make the view in "
+            "the caller, or pass in an array to fill."
+        )
     exit_ = _Return(value.type)
     scope.returns.append(exit_)
     scope.leave()
@@ -137,6 +94,19 @@ def _return(scope: Scope, node: ast.Return) -> Step:
     return run
 
 
+def _is_new_array(scope: Scope, node: ast.expr | None) -> bool:
+    decorator = signatures.jit_call(scope.source)
+    options = (
+        {keyword.arg: ast.unparse(keyword.value) for keyword in decorator.keywords}
+        if decorator
+        else {}
+    )
+    if isinstance(scope.source, NestedSource) or options.get("inline") in ("True", "'always'"):
+        return False
+    makers = [made for made, name in scope.names.items() if name == getattr(node, "id", None)]
+    return any(isinstance(each, ast.Subscript | ast.Call) for each in (node, *makers))
+
+
 @rule(ast.Call)
 def _call(scope: Scope, node: ast.Call) -> Code:
     callee = scope.expression(node.func).type
@@ -146,7 +116,15 @@ def _call(scope: Scope, node: ast.Call) -> Code:
     arguments = [code for argument in node.args for code in _arguments(scope, argument)]
     keywords = {str(keyword.arg): scope.expression(keyword.value) for keyword in node.keywords}
     if function := _source.python_function(target):
-        return _device_call(scope, function, arguments, keywords)
+        bound = _bound(function.__name__, inspect.signature(function), arguments, keywords)
+        bound.apply_defaults()
+        values = [_argument(scope, *item) for item in bound.arguments.items()]
+        return _inlined(scope, source_of(scope.machine, function), values)
+    if isinstance(target, NestedSource):
+        arguments += [scope.expression(name) for name in target.captured]
+        if keywords or len(arguments) != len(target.tree.args.posonlyargs + target.tree.args.args):
+            raise not_traceable(f"this call to {target}, which needs each argument by position")
+        return _inlined(scope, target, arguments)
     if isinstance(target, type) and (fields := getattr(target, "_fields", None)):
         bound = _bound(target.__name__, inspect.signature(target), arguments, keywords)
         return tuple_of([bound.arguments[name] for name in fields], fields)
@@ -162,7 +140,10 @@ def _call(scope: Scope, node: ast.Call) -> Code:
         ):
             raise would_not_compile(f"`{target.__name__}` needs `@cuda.jit(device=True)`.")
         raise not_traceable(f"`{ast.unparse(node.func)}`")
-    _bound(ast.unparse(node.func), inspect.signature(rule_), [scope, node, *arguments], keywords)
+    try:
+        inspect.signature(rule_).bind(scope, node, *arguments, **keywords)
+    except TypeError:
+        raise not_traceable(f"`{ast.unparse(node.func)}` with these arguments") from None
     return rule_(scope, node, *arguments, **keywords)
 
 
@@ -189,23 +170,28 @@ def _bound(name: str, signature: inspect.Signature, arguments: list[Any], keywor
         raise would_not_compile(f"the call to `{name}` is wrong ({error}).") from None
 
 
-def _device_call(
-    scope: Scope, function: FunctionType, arguments: list[Code], keywords: dict[str, Code]
-) -> Code:
-    machine = scope.machine
+def _argument(scope: Scope, name: str, value: Any) -> Code:
+    """A bound argument, which may be a default value or a tuple of *args."""
+    if type(value) is tuple:
+        return tuple_of([_argument(scope, name, item) for item in value])
+    return value if isinstance(value, Code) else known_value(scope, value, name)
+
+
+def _inlined(scope: Scope, source: _source.Source, arguments: list[Code]) -> Code:
+    machine, values = scope.machine, tuple_of(arguments)
     caller: Scope | None = scope
     while caller:
-        if caller.source.function is function:
-            raise not_traceable(f"`{function.__name__}`, which calls itself")
+        if caller.source is source:
+            raise not_traceable(f"`{source.tree.name}`, which calls itself")
         caller = caller.caller
-    bound = _bound(function.__name__, inspect.signature(function), arguments, keywords)
-    bound.apply_defaults()
-    inner = Scope(machine, source_of(machine, function), scope)
-    values = tuple_of(
-        [v if isinstance(v, Code) else known_value(scope, v, n) for n, v in bound.arguments.items()]
-    )
-    assert isinstance(values.type, Tuple)
-    compiled = compile_function(inner, [at_run_time(type_) for type_ in values.type.items])
+    types = [argument.type for argument in arguments]
+    try:
+        compiled = compile_function(Scope(machine, source, scope), list(map(at_run_time, types)))
+    except KernelError as error:
+        if error.kind != "not_constant":
+            raise
+        # Numba passes a literal on as one only when the function cannot do without it.
+        compiled = compile_function(Scope(machine, source, scope), types)
 
     def run(frame: Frame, lanes: Lanes) -> Any:
         given, place = values.run(frame, lanes), machine.place

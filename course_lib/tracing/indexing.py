@@ -8,12 +8,25 @@ from typing import Any
 
 import numpy as np
 
+from . import limits
 from .diagnostics import KernelError, Refusal, not_traceable, would_not_compile
 from .machine import Machine
 from .memory import Site
 from .scope import Code, Frame, Scope, constant, rule
 from .threads import Lanes
-from .types import INT64, Array, Number, Static, Tuple, Type, at_run_time, is_integer, layout, unify
+from .types import (
+    INT64,
+    Array,
+    Number,
+    Static,
+    Tuple,
+    Type,
+    at_run_time,
+    is_integer,
+    is_range,
+    layout,
+    unify,
+)
 from .values import View, converter, each_view, merge
 
 Writer = Callable[[Any, Any, Lanes], None]  # (view, value, lanes)
@@ -28,6 +41,8 @@ _READ_ONLY = {
 @rule(ast.Subscript)
 def _subscript(scope: Scope, node: ast.Subscript) -> Code:
     owner = scope.expression(node.value)
+    if is_range(owner.type):
+        raise not_traceable("a subscript of a range")
     if isinstance(owner.type, Tuple):
         return _tuple_item(scope, node, owner, owner.type)
     return read(scope, node, select(scope, owner, node.slice))
@@ -36,6 +51,11 @@ def _subscript(scope: Scope, node: ast.Subscript) -> Code:
 def select(scope: Scope, owner: Code, index: ast.expr) -> Code:
     """The view that a subscript picks out. For one element, it has no dimensions."""
     nodes = index.elts if isinstance(index, ast.Tuple) else [index]
+    for at, node in enumerate(nodes):
+        if isinstance(node, ast.Constant) and node.value is ... and isinstance(owner.type, Array):
+            whole_axes = [ast.Slice()] * (owner.type.ndim - len(nodes) + 1)
+            nodes = [*nodes[:at], *whole_axes, *nodes[at + 1 :]]
+            break
     return select_at(scope, index, owner, *(_part(scope, node) for node in nodes))
 
 
@@ -152,7 +172,8 @@ def _wrapped(
             f"{strays.first_name} uses index {used} on axis {axis} of {what}, whose length is "
             f"{strays.first(size)}. {cure}",
         )
-    if kind.literal is None and (negative := lanes.where(index < 0)):
+    negative = kind.literal is None and lanes.where(index < 0)
+    if negative and not _written_negative(node, axis):
         scope.machine.findings.add(
             ("negative_index", place),
             "negative_index",
@@ -162,6 +183,15 @@ def _wrapped(
             "Guard the edge, or use % if you do want to wrap around.",
         )
     return np.where(outside, _ZERO, wrapped)[()]
+
+
+def _written_negative(node: Any, axis: int) -> bool:
+    """Whether an index starts with a minus sign, as in `x[-1 - i]`, which shows intent."""
+    if isinstance(node, ast.Tuple) and axis < len(node.elts):
+        node = node.elts[axis]
+    while isinstance(node, ast.BinOp):
+        node = node.left
+    return isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub)
 
 
 def _sliced(size: Any, lanes: Lanes, start: Any, stop: Any, step: Any) -> tuple[Any, Any, Any]:
@@ -246,10 +276,9 @@ def read(scope: Scope, node: ast.AST, view: Code) -> Code:
 def writer(scope: Scope, node: ast.AST, array: Array, source: Type) -> Writer:
     """Stores a value in a selection: one element, or all of a slice, one element at a time."""
     machine, site = scope.machine, access_site(scope, node, array, "store")
-    load = None
-    if isinstance(source, Array) and source.ndim == array.ndim > 0:
-        load, source = loader(scope, node, source), Number(source.dtype)
-    elif array.ndim and not isinstance(source, Number):
+    if array.ndim and isinstance(source, Array):
+        raise would_not_compile("copying one slice to another needs an allocator. Write the loop.")
+    if array.ndim and not isinstance(source, Number):
         raise not_traceable(f"the assignment of {source} to {array}")
     convert = converter(source, Number(array.dtype))
 
@@ -258,27 +287,18 @@ def writer(scope: Scope, node: ast.AST, array: Array, source: Type) -> Writer:
         machine.store(site, view.root, address, convert(value), lanes)
 
     def fill(value: Any, view: View, lanes: Lanes) -> None:
-        if load:
-            _check_copy(value, view, lanes)
         for index, inside in _positions(machine, view, lanes):
-            item = load(element(value, index), inside) if load else value
-            store(item, element(view, index), inside)
+            store(value, element(view, index), inside)
 
     action = fill if array.ndim else store
     return lambda view, value, lanes: each_view(view, lanes, functools.partial(action, value), True)
 
 
-def _check_copy(source: Any, target: View, lanes: Lanes) -> None:
-    if not isinstance(source, View) or source.root.memory is target.root.memory:
-        raise not_traceable("a copy between slices that may overlap")
-    for have, want in zip(source.shape, target.shape, strict=True):
-        if wrong := lanes.where(have != want):
-            raise not_traceable(f"{wrong.first_name}'s copy between slices of different shapes")
-
-
 def _positions(machine: Machine, view: View, lanes: Lanes) -> Any:
     longest = [int(lanes.pick(size).max()) for size in view.shape]
-    machine.budget.expect(np.prod(longest, dtype=float) * 10 * machine.budget.weight)
+    machine.budget.expect(
+        np.prod(longest, dtype=float) * limits.STORE_STEPS * machine.budget.weight
+    )
     for index in itertools.product(*map(range, longest)):
         fits = functools.reduce(np.logical_and, map(np.less, index, view.shape))
         if inside := lanes.where(fits):

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import _numba
 from . import indexing
 from .diagnostics import Refusal, not_traceable, would_not_compile
-from .scope import Code, Frame, Scope, constant
+from .scope import Code, Frame, Scope, integer
 from .threads import Lanes
-from .types import INT64, Array, Number, Static, Tuple, Type
+from .types import INT64, Array, Number, Static, Tuple, Type, is_range
+from .values import converter
 
 Item = Callable[[int, Lanes], Any]
 
@@ -29,12 +29,17 @@ class Sequence:
 def sequence(scope: Scope, node: ast.expr) -> Sequence:
     if isinstance(node, ast.Call):
         callee = scope.expression(node.func).type
-        for builtin, build in ((range, _range), (enumerate, _enumerate), (zip, _zip)):
+        for builtin, build in ((enumerate, _enumerate), (zip, _zip)):
             if callee == Static(builtin):
                 if node.keywords:
                     raise would_not_compile(f"`{builtin.__name__}` takes no keywords in a kernel.")
                 return build(scope, node.args)
-    code = scope.expression(node)
+    return items_of(scope, node, scope.collection(node))
+
+
+def items_of(scope: Scope, node: ast.expr, code: Code) -> Sequence:
+    if isinstance(code.type, Tuple) and is_range(code.type):
+        return _range(code, code.type.items[0])
     if isinstance(code.type, Tuple):
         count = np.int64(len(code.type.items))
 
@@ -54,35 +59,22 @@ def sequence(scope: Scope, node: ast.expr) -> Sequence:
     raise not_traceable(f"a loop over {code.type}")
 
 
-def _integer(value: int) -> Code:
-    return constant(Number(INT64, value), np.int64(value))
-
-
-def _range(scope: Scope, nodes: list[ast.expr]) -> Sequence:
-    given = [scope.number(node) for node in nodes]
-    dtype = _numba.range_type(*(code.type.dtype for code in given if isinstance(code.type, Number)))
-    if dtype is None:
-        types = ", ".join(str(code.type) for code in given)
-        raise would_not_compile(f"`range` takes one to three integers, not ({types}).")
-    given = [code.converted(Number(dtype)) for code in given]
-    given = [_integer(0), *given] if len(given) == 1 else given
-    bounds = [code.converted(Number(INT64)).run for code in [*given, _integer(1)][:3]]
+def _range(code: Code, item: Type) -> Sequence:
+    bounds = code.converted(Tuple((Number(INT64),) * 3)).run
+    narrow = converter(Number(INT64), item)
 
     def start(frame: Frame, lanes: Lanes) -> tuple[Any, Item]:
-        first, stop, step = [bound(frame, lanes) for bound in bounds]
+        first, stop, step = bounds(frame, lanes)
         if stuck := lanes.where(step == 0):
             raise Refusal(f"{stuck.first_name} has a range with a step of zero.", "runaway")
-        count = -((first - stop) // step)
-        if dtype == INT64:
-            return count, lambda at, lanes: first + at * step
-        return count, lambda at, lanes: (first + at * step).astype(dtype)
+        return -((first - stop) // step), lambda at, lanes: narrow(first + at * step)
 
-    return Sequence(Number(dtype), start)
+    return Sequence(item, start)
 
 
 def _enumerate(scope: Scope, nodes: list[ast.expr]) -> Sequence:
     inner = sequence(scope, nodes[0])
-    first = (scope.number(nodes[1]) if len(nodes) > 1 else _integer(0)).converted(Number(INT64))
+    first = (scope.number(nodes[1]) if len(nodes) > 1 else integer(0)).converted(Number(INT64))
 
     def start(frame: Frame, lanes: Lanes) -> tuple[Any, Item]:
         (count, item), base = inner.start(frame, lanes), first.run(frame, lanes)

@@ -20,7 +20,8 @@ TRACED_BYTES = 256 << 20
 TRACED_LOCAL_BYTES = 64 << 20  # of one block
 LAUNCH_STEPS = 40_000_000
 LOOP_STEPS = 1_000_000
-ACCESS_STEPS = 10
+LOAD_STEPS, STORE_STEPS, BARRIER_STEPS = 10, 30, 30
+RACE_TABLE_BYTES = 512 << 20
 THREADS_PER_STEP = 1024
 PRINTED_LINES = 1000
 
@@ -111,6 +112,10 @@ class Budget:
     def begin(self, batch: Batch) -> None:
         self._earlier += self.steps * self.weight
         self.steps, self.weight = 0.0, step_weight(math.prod(batch.shape))
+
+    def spend(self, steps: float) -> None:
+        """Charges for slow work whose cost already reflects its number of threads."""
+        self.steps += steps / self.weight
 
     def affords(self, more: float) -> bool:
         return self._earlier + self.steps * self.weight + more <= LAUNCH_STEPS

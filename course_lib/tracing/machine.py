@@ -57,7 +57,10 @@ class Machine:
         self.roots: dict[Hashable, Root] = {}
         self.sites: list[Site] = []
         self.sources: dict[Any, Any] = {}  # of the kernel and of every function that it calls
+        self.nested: dict[Hashable, Any] = {}  # the inner functions among those
         self.wants_float64 = False
+        self.widenings: dict[Hashable, Place] = {}  # where float32 data first became float64
+        self.undefined_shuffle: tuple[Place, str] | None = None
         self.lines_to_print = limits.PRINTED_LINES
         self._sites: dict[Hashable, Site] = {}
 
@@ -67,6 +70,9 @@ class Machine:
             self._sites[key] = Site(len(self.sites), place, operation)
             self.sites.append(self._sites[key])
         return self._sites[key]
+
+    def is_load(self, node: ast.AST) -> bool:
+        return (node, "load") in self._sites
 
     def add_root(self, key: Hashable, name: str, memory: Memory, *layout: Any) -> Root:
         """Registers an array. `layout` is its dtype, shape, strides and offset."""
@@ -90,7 +96,9 @@ class Machine:
             observer.begin(batch)
 
     def announce(self, access: Access) -> None:
-        self.budget.steps += limits.ACCESS_STEPS
+        self.budget.steps += (
+            limits.LOAD_STEPS if access.site.operation == "load" else limits.STORE_STEPS
+        )
         for observer in self.observers:
             observer.access(access)
 
@@ -125,13 +133,13 @@ class Machine:
             self.lines_to_print -= 1
 
     def barrier(self, site: Site, lanes: Lanes) -> None:
-        self.budget.steps += limits.ACCESS_STEPS
+        self.budget.steps += limits.BARRIER_STEPS
         absent = self.unfinished.without(lanes) if self.unfinished else None
         for observer in self.observers:
             observer.barrier(site, lanes, absent)
 
     def warp_barrier(self, site: Site, lanes: Lanes, members: Any) -> None:
-        self.budget.steps += limits.ACCESS_STEPS
+        self.budget.steps += limits.BARRIER_STEPS
         absent = self.unfinished.without(lanes) if self.unfinished else None
         if absent:
             batch = self.batch

@@ -16,7 +16,7 @@ from .diagnostics import Refusal, not_traceable, would_not_compile
 from .memory import Memory
 from .scope import Code, Frame, Scope, UnboundError, constant, rule, slot, tuple_of
 from .threads import Lanes
-from .types import INT32, INT64, Array, Clash, Number, Static, Tuple
+from .types import INT32, INT64, Array, Clash, Number, Static, Tuple, at_run_time
 from .values import View, each_view
 
 _AXES = {"x": 0, "y": 1, "z": 2}
@@ -55,7 +55,7 @@ def _cuda_paths() -> dict[str, Any]:
 def known_value(scope: Scope, value: Any, name: str) -> Code:
     """Code for a Python value that the compiler freezes into the kernel."""
     if isinstance(value, enum.IntEnum):
-        value = int(value)
+        return constant(Number(INT64), np.int64(value))
     if isinstance(value, bool | int | float | complex | np.number | np.bool_):
         number = np.asarray(value)[()]
         if not isinstance(number, np.generic):
@@ -65,7 +65,8 @@ def known_value(scope: Scope, value: Any, name: str) -> Code:
         return constant(Number(number.dtype), number)
     if isinstance(value, tuple):
         items = [known_value(scope, item, f"{name}[{i}]") for i, item in enumerate(value)]
-        return tuple_of(items, getattr(value, "_fields", ()))
+        whole = tuple_of(items, getattr(value, "_fields", ()))
+        return whole if type(value) is tuple else Code(at_run_time(whole.type), whole.run)
     if isinstance(value, np.ndarray):
         return _frozen_array(scope, value, name)
     if isinstance(value, list | dict | set):
@@ -112,6 +113,8 @@ def _name(scope: Scope, node: ast.Name) -> Code:
         raise UnboundError(problem.kind, scope.place(node), str(problem))
     variable = scope.variables[name]
     if isinstance(variable.type, Clash):
+        if "None" in variable.type.reason:
+            raise not_traceable(f"`{name}`, which is {variable.type.reason}")
         raise would_not_compile(f"`{name}` is {variable.type.reason}. Use two names.")
     key = slot(name, variable.type)
     if variable.surely_set:
@@ -153,8 +156,18 @@ def _attribute(scope: Scope, node: ast.Attribute) -> Code:
             return Code(part, lambda frame, lanes: getattr(run(frame, lanes), name))
         case Array(dtype) if name in (dtype.names or ()):
             return indexing.read(scope, node, indexing.field(owner, name))
+        case Number() if name == "value" and isinstance(node.value, ast.Attribute):
+            return owner  # of a member of an IntEnum
         case Array():
             return _array_attribute(owner, owner.type, name)
+    return _method(owner, name)
+
+
+def _method(owner: Code, name: str) -> Code:
+    if ("method", name) not in library.FUNCTIONS:
+        if hasattr(np.ndarray, name) or hasattr(tuple, name):
+            raise not_traceable(f"`.{name}` of {owner.type}")
+        raise would_not_compile(f"{owner.type} has no attribute `{name}`.")
     return constant(Static(Method(owner, name)))
 
 
@@ -166,7 +179,7 @@ def _static_attribute(scope: Scope, owner: Any, node: ast.Attribute) -> Code:
         return _cuda_name(scope, name)
     if isinstance(owner, np.dtype) and name == "type":
         return constant(Static(owner.type))
-    if not isinstance(owner, ModuleType | enum.EnumMeta):
+    if not isinstance(owner, ModuleType | enum.EnumMeta | np.finfo | np.iinfo):
         raise not_traceable(f"`{ast.unparse(node)}`")
     if not hasattr(owner, name):
         raise would_not_compile(f"`{ast.unparse(node)}` does not exist.")
@@ -180,6 +193,8 @@ def _cuda_name(scope: Scope, path: str) -> Code:
     if path == "laneid":
         return Code(Number(INT32), lambda frame, lanes: lanes.batch.lane)
     if head not in _INDICES or axis not in _AXES:
+        if path not in _cuda_paths():
+            raise not_traceable(f"`cuda.{path}` (check its spelling)")
         return constant(Static(CudaName(path)))
     at = _AXES[axis]
     if head == "threadIdx":
@@ -206,6 +221,6 @@ def _array_attribute(owner: Code, array: Array, name: str) -> Code:
         "T": (array, lambda v, _: View(v.root, v.offset, v.shape[::-1], v.strides[::-1])),
     }
     if name not in getters:
-        return constant(Static(Method(owner, name)))
+        return _method(owner, name)
     type_, get = getters[name]
     return Code(type_, lambda frame, lanes: each_view(owner.run(frame, lanes), lanes, get))

@@ -12,7 +12,22 @@ from .. import _numba
 from .diagnostics import not_traceable, would_not_compile
 from .scope import Code, Frame, Scope, constant, rule
 from .threads import Lanes
-from .types import BOOL, FLOAT16, FLOAT32, FLOAT64, Clash, Number, Static, Tuple, Type, unify
+from .types import (
+    BOOL,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    Clash,
+    Number,
+    Static,
+    Tuple,
+    Type,
+    at_run_time,
+    is_integer,
+    is_range,
+    unify,
+)
 from .values import converter, merge
 
 Apply = Callable[[Any, Any, Lanes], Any]
@@ -76,7 +91,7 @@ def arithmetic(scope: Scope, node: Any, op: ast.operator, left: Type, right: Typ
         raise not_traceable("the @ operator")
     function = _BINARY[type(op)]
     if function is operator.add and isinstance(left, Tuple) and isinstance(right, Tuple):
-        return Tuple(left.items + right.items), lambda a, b, lanes: a + b
+        return at_run_time(Tuple(left.items + right.items)), lambda a, b, lanes: a + b
     result = Number(signature(function, left, right)[0])
     as_left, as_right = converter(left, result), converter(right, result)
     kind = result.dtype.kind
@@ -94,17 +109,21 @@ def arithmetic(scope: Scope, node: Any, op: ast.operator, left: Type, right: Typ
 
 def float_work(scope: Scope, node: Any, flops: int, result: Number, *operands: Type) -> Any:
     """A function that counts one floating-point operation of some lanes."""
-    tallies, place = scope.machine.tallies, scope.place(node)
-    keys = [(place, "flops")]
+    machine, place = scope.machine, scope.place(node)
+    keys, cause = [(place, "flops")], None
     if result.dtype in (FLOAT64, np.complex128):
         keys.append((place, "float64_flops"))
-        narrow = [t for t in operands if isinstance(t, Number) and t.dtype in (FLOAT32, FLOAT16)]
-        if narrow:
-            keys.append((place, "widened"))
+        narrow = [getattr(type_, "dtype", BOOL) in (FLOAT32, FLOAT16) for type_ in operands]
+        if any(narrow):
+            # One float64 variable is one fault, however many lines it widens.
+            wide = getattr(node, "right" if narrow[0] else "left", None)
+            cause = (place.function, wide.id) if isinstance(wide, ast.Name) else place
 
     def note(lanes: Lanes) -> None:
         for key in keys:
-            tallies[key] += flops * lanes.count
+            machine.tallies[key] += flops * lanes.count
+        if cause:
+            machine.widenings.setdefault(cause, place)
 
     return note
 
@@ -184,6 +203,8 @@ def condition(scope: Scope, node: ast.expr) -> Code:
 
 
 def _comparison(op: ast.cmpop, left: Type, right: Type) -> Callable[[Any, Any], Any]:
+    if isinstance(op, ast.In | ast.NotIn) and is_range(right) and is_integer(left):
+        return lambda a, b: _in_range(a.astype(INT64), *b) ^ np.bool_(isinstance(op, ast.NotIn))
     if isinstance(op, ast.In | ast.NotIn) and isinstance(right, Tuple):
         tests = [_comparison(ast.Eq(), left, item) for item in right.items]
         return _combined(
@@ -197,9 +218,31 @@ def _comparison(op: ast.cmpop, left: Type, right: Type) -> Callable[[Any, Any], 
     if type(op) not in _COMPARISONS:
         raise not_traceable(f"this comparison of {left} and {right}")
     function = _COMPARISONS[type(op)]
+    if isinstance(left, Tuple) and isinstance(right, Tuple):
+        return _lexicographic(op, left, right)
     _, first, second = signature(function, left, right)
     as_left, as_right = converter(left, Number(first)), converter(right, Number(second))
     return lambda a, b: function(as_left(a), as_right(b))
+
+
+def _in_range(value: Any, *bounds: Any) -> Any:
+    first, stop, step = (bound.astype(INT64) for bound in bounds)
+    laps, rest = np.divmod(value - first, step)
+    return (rest == 0) & (laps >= 0) & (laps < -((first - stop) // step))
+
+
+def _lexicographic(op: ast.cmpop, left: Tuple, right: Tuple) -> Callable[[Any, Any], Any]:
+    pairs = list(zip(left.items, right.items, strict=False))
+    tests = [(_comparison(ast.Eq(), *pair), _comparison(op, *pair)) for pair in pairs]
+    tie = np.bool_(_COMPARISONS[type(op)](len(left.items), len(right.items)))
+
+    def compare(a: Any, b: Any) -> Any:
+        result: Any = tie
+        for (equal, decides), x, y in reversed(list(zip(tests, a, b, strict=False))):
+            result = np.where(equal(x, y), result, decides(x, y))[()]
+        return result
+
+    return compare
 
 
 def _combined(join: Any, negate: bool, tests: list[Any], lefts: Any) -> Callable[[Any, Any], Any]:
@@ -212,7 +255,7 @@ def _combined(join: Any, negate: bool, tests: list[Any], lefts: Any) -> Callable
 
 @rule(ast.Compare)
 def _compare(scope: Scope, node: ast.Compare) -> Code:
-    operands = [scope.expression(part) for part in (node.left, *node.comparators)]
+    operands = [scope.expression(node.left), *map(scope.collection, node.comparators)]
     types, op = [operand.type for operand in operands], node.ops[0]
     if len(operands) == 2:
         if isinstance(op, ast.Is | ast.IsNot) and Static(None) in types:

@@ -9,11 +9,13 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import numpy as np
+
 from .._source import Source
 from .diagnostics import KernelError, Place, located, not_traceable, would_not_compile
 from .machine import Machine
 from .threads import Lanes, union
-from .types import Clash, Number, Tuple, Type, layout, unify
+from .types import INT64, Clash, Number, Tuple, Type, layout, unify
 from .values import Convert, converter, merge, unchanged
 
 
@@ -61,6 +63,10 @@ class Code:
 
 def constant(type_: Type, value: Any = None) -> Code:
     return Code(type_, lambda frame, lanes: value)
+
+
+def integer(value: int) -> Code:
+    return constant(Number(INT64, value), np.int64(value))
 
 
 def tuple_of(items: list[Code], fields: tuple[str, ...] = ()) -> Code:
@@ -167,6 +173,12 @@ class Scope:
 
     def expression(self, node: ast.expr) -> Code:
         return self._compile(node)
+
+    def collection(self, node: ast.expr) -> Code:
+        """An expression after `in`, where a list that is written out is as good as a tuple."""
+        if isinstance(node, ast.List):
+            return tuple_of([self.expression(item) for item in node.elts])
+        return self.expression(node)
 
     def number(self, node: ast.expr) -> Code:
         code = self.expression(node)

@@ -15,6 +15,8 @@ Assign = Callable[[Frame, Lanes, Any], None]
 
 
 def bind(scope: Scope, name: str, type_: Type) -> Assign:
+    if not scope.source.is_local(name):
+        raise would_not_compile(f"a kernel cannot assign to the global `{name}`.")
     scope.variables[name] = Variable(type_)
     key, maybe_unset = slot(name, type_), scope.maybe_unset
 
@@ -129,7 +131,7 @@ def _evaluate(scope: Scope, node: ast.Expr) -> Step:
     return run
 
 
-@rule(ast.Pass)
+@rule(ast.Pass, ast.Global)
 def _nothing(scope: Scope, node: ast.stmt) -> Step:
     return lambda frame, lanes: lanes
 

@@ -63,10 +63,16 @@ BOOL, INT32, INT64, UINT32, UINT64, FLOAT16, FLOAT32, FLOAT64 = map(
     np.dtype, ("bool", "int32", "int64", "uint32", "uint64", "float16", "float32", "float64")
 )
 NONE = Static(None)
+# A range is held as a named tuple. The empty name sets it apart from any real one.
+RANGE_FIELDS = ("start", "stop", "step", "")
 
 
 def is_integer(type_: Type) -> bool:
     return isinstance(type_, Number) and type_.dtype.kind in "iu"
+
+
+def is_range(type_: Type) -> bool:
+    return isinstance(type_, Tuple) and type_.fields == RANGE_FIELDS
 
 
 def unify(first: Type, second: Type) -> Type:

@@ -1,6 +1,7 @@
 """Stops a loop that will never end, or that would take too long."""
 
 import ast
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -23,17 +24,17 @@ def gauge(scope: Scope, node: ast.For | ast.While) -> Gauge | None:
     test = getattr(node, "test", None)
     if not isinstance(test, ast.Compare) or len(test.ops) != 1:
         return None
-    for part in ast.walk(test):
-        of_shape = getattr(getattr(part, "value", None), "attr", "") == "shape"
-        is_len = getattr(getattr(part, "func", None), "id", "") == "len"
-        if isinstance(part, ast.Subscript | ast.Call) and not (of_shape or is_len):
-            return None
+    calls = (part for part in ast.walk(test) if isinstance(part, ast.Call))
+    if any(ast.unparse(call.func) != "len" for call in calls):
+        return None
     try:
         left, right = (
             scope.number(side).converted(Number(FLOAT64)).run
             for side in (test.left, test.comparators[0])
         )
     except (KernelError, Refusal):
+        return None
+    if any(map(scope.machine.is_load, ast.walk(test))):
         return None
 
     def distance(frame: Frame, lanes: Lanes) -> Any:
@@ -47,6 +48,13 @@ def gauge(scope: Scope, node: ast.For | ast.While) -> Gauge | None:
     return distance
 
 
+@functools.lru_cache(256)
+def _names(loop: Any) -> tuple[set[str], set[str]]:
+    tested = {node.id for node in ast.walk(loop.test) if isinstance(node, ast.Name)}
+    names = (node for node in ast.walk(loop) if isinstance(node, ast.Name))
+    return tested, {node.id for node in names if isinstance(node.ctx, ast.Store)}
+
+
 class Watchdog:
     """Watches one entry into a loop. `check` is due at lap `next_lap`."""
 
@@ -54,6 +62,7 @@ class Watchdog:
         self, machine: Machine, node: ast.AST, laps: int | None, may_stop: bool, gap: Gauge | None
     ) -> None:
         self._machine, self._node, self._laps, self._gauge = machine, node, laps, gap
+        self._may_stop = may_stop
         self._counted = laps is not None and not may_stop
         self._start = self._last_steps = machine.budget.steps
         self._last_lap = 0
@@ -69,6 +78,12 @@ class Watchdog:
         lap_cost = min(lap_steps, self._lap_steps) * budget.weight
         self._last_lap, self._last_steps, self._lap_steps = lap, budget.steps, lap_steps
         self.next_lap = lap + min(lap, _CHECK_EVERY if lap_cost < 1000 else 1)
+        if self._gauge and not self._may_stop and (fixed := self._fixed_names()):
+            raise Refusal(
+                f"{lanes.first_name} never leaves this loop, because nothing in it changes "
+                f"{fixed}. Make each lap move toward the exit.",
+                "runaway",
+            )
         ahead = self._laps - lap if self._laps is not None else self._trend(laps, frame, lanes)
         if self._counted:
             budget.expect(ahead * lap_cost)
@@ -77,6 +92,11 @@ class Watchdog:
                 self._judge(lap, lanes)
             self._allowed += limits.LOOP_STEPS / 4
         budget.expect()
+
+    def _fixed_names(self) -> str:
+        """The names in the loop's test, if the loop assigns none of them."""
+        tested, assigned = _names(self._node)
+        return "" if tested & assigned else " or ".join(f"`{name}`" for name in sorted(tested))
 
     def _trend(self, laps: int, frame: Frame, lanes: Lanes) -> float:
         """The laps left if every lane keeps closing on the loop's bound as it has been."""

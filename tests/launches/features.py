@@ -188,6 +188,35 @@ def complex_numbers_move_as_two_floats(x, y):
     y[i] = x[i] * 1j
 
 
+@cuda.jit(device=True)
+def staged_sum(size, *values):
+    scratch = cuda.local.array(2, float32)
+    scratch[0], scratch[1] = values
+    return scratch[0] + scratch[1] * float32(size)
+
+
+@case(1, 32, lambda: (data(32, 2), zeros(5, 32)))
+@cuda.jit
+def less_common_python(x, y):
+    i = cuda.grid(1)
+    first, second = x[..., 0][i], x[i, 1]
+
+    def scaled(v):
+        return v * first + i
+
+    evens = range(0, i, 2)
+    total = 0
+    for k in evens:
+        total += k
+    for k in [1, 5]:
+        total += k
+    y[0, i] = scaled(total) + (lambda v: v - second)(3)
+    y[1, i] = (i in range(3, 20, 4)) + 2 * (i not in [1, 2]) + 4 * ((i % 3, i % 2) < (1, 1))
+    y[2, i] = min(np.finfo(np.float32).max, first) + np.iinfo(np.int16).max
+    y[3, i] = cuda.libdevice.rsqrtf(first + float32(1)) + cuda.libdevice.fast_expf(-second)
+    y[4, i] = staged_sum(3, first, second) + cuda.shfl_up_sync(mask=FULL, value=i, delta=1)
+
+
 def particles():
     made = np.zeros(64, PARTICLE)
     made["mass"], made["speed"] = data(64), data(128)[64:]

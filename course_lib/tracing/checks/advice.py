@@ -22,16 +22,20 @@ _WASTE = {
     "shared": (
         "bank_conflict",
         "wavefronts",
-        "Its lanes want different words of one bank. Pad the array's rows, or make neighbouring "
-        "threads use neighbouring elements.",
+        "Its lanes want different words of one bank. Make neighbouring threads use neighbouring "
+        "elements, or change the length of the array's rows: odd, if lanes go down a column.",
     ),
 }
 
 
 def advise(machine: Machine, counting: Counting) -> None:
+    # Nobody can act on advice about Numba's own device functions.
+    foreign = {f.__name__ for f in machine.sources if str(f.__module__).startswith("numba")}
     wasteful: defaultdict[tuple[Place, Space], list[str]] = defaultdict(list)
     for (site, root), cost in counting.costs.items():
-        if _is_wasteful(space := root.memory.space, cost):
+        space = root.memory.space
+        least = cost.least * (2 if root.dtype.kind == "c" else 1)  # each half skips the other
+        if site.place.function not in foreign and _is_wasteful(space, cost, least):
             wasteful[site.place, space].append(
                 f"{cost.passes / cost.requests:.3g} {_WASTE[space][1]} to {site.operation} "
                 f"`{root.name}`, where {cost.least / cost.requests:.3g} would do"
@@ -41,23 +45,23 @@ def advise(machine: Machine, counting: Counting) -> None:
         message = f"On average a warp takes {'; and '.join(dict.fromkeys(costs))}. {cure}"
         machine.findings.add((kind, place), kind, place, message)
     if not machine.wants_float64:
-        _float64(machine)
+        _float64(machine, foreign)
 
 
-def _is_wasteful(space: str, cost: Cost) -> bool:
+def _is_wasteful(space: str, cost: Cost, least: int) -> bool:
     if space == "global":
-        spare = cost.passes - cost.least
-        return cost.passes >= _SECTOR_RATIO * cost.least and spare > _SPARE_SECTORS * cost.requests
-    return cost.passes >= _WAVEFRONT_RATIO * cost.least > 0
+        spare = cost.passes - least
+        return cost.passes >= _SECTOR_RATIO * least and spare > _SPARE_SECTORS * cost.requests
+    return cost.passes >= _WAVEFRONT_RATIO * least > 0
 
 
-def _float64(machine: Machine) -> None:
-    for (place, name), count in machine.tallies.items():
-        if name == "widened" and count:
-            message = (
-                "This line widens float32 data to float64, which most GPUs compute far more "
-                "slowly. In Numba 0.0 is a float64, a Python float argument is too, and so is a "
-                "float32 times an integer. Wrap the other operand in float32(); for a running "
-                "total, start from float32(0)."
-            )
+def _float64(machine: Machine, foreign: set[str]) -> None:
+    message = (
+        "As written, this line widens float32 data to float64, which most GPUs compute far more "
+        "slowly (the compiler can undo that only for a lone, exact operation). In Numba, 0.0, a "
+        "Python float argument, and a float32 times an integer are all float64. Wrap the other "
+        "operand in float32(); for a running total, start from float32(0)."
+    )
+    for place in machine.widenings.values():
+        if place.function not in foreign:
             machine.findings.add(("float64", place), "float64", place, message)

@@ -26,6 +26,14 @@ class DivergentBarriers(Observer):
         self._meet(site, lanes, waiting, lanes.batch.geometry.width)
 
     def warp_barrier(self, site: Site, lanes: Lanes, absent: Lanes | None, members: Any) -> None:
+        if uninvited := lanes.where((members >> lanes.batch.lane & 1) == 0):
+            message = (
+                f"{uninvited.first_name} calls this {site.operation} with a mask that leaves out "
+                "its own lane, which is undefined. Name every lane that comes."
+            )
+            self._machine.findings.add(
+                ("divergent", site.place), "divergent_barrier", site.place, message
+            )
         self._meet(site, lanes, absent, WARP)
 
     def _meet(self, site: Site, lanes: Lanes, absent: Lanes | None, group: int) -> None:

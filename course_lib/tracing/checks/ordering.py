@@ -4,6 +4,7 @@ An access is remembered as a stamp: one int64 that packs the time, the site and 
 advances only at barriers. Zero is no access.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,9 +95,10 @@ class Witnesses:
     block than that one. Whoever comes next, the most recent stranger at each distance is there.
     """
 
-    def __init__(self, locations: int, width: int) -> None:
+    def __init__(self, new_table: Callable[[], np.ndarray], width: int) -> None:
+        self._new_table = new_table
         self._spans = (1, WARP, width)
-        self._latest = np.zeros(locations, np.int64)
+        self._latest = new_table()
         self._others: dict[int, np.ndarray] = {}
 
     def at(self, locations: np.ndarray) -> list[np.ndarray]:
@@ -114,5 +116,5 @@ class Witnesses:
                 if not apart.size:
                     break
                 if span not in self._others:
-                    self._others[span] = np.zeros(self._latest.size, np.int64)
+                    self._others[span] = self._new_table()
                 self._others[span][locations[apart]] = displaced[apart]

@@ -1,5 +1,6 @@
 """Finds two threads that touch one location, at least one writing, with nothing to order them."""
 
+import functools
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from ...hardware import WARP
 from .. import limits
+from ..diagnostics import Place
 from ..machine import Machine
 from ..memory import Access, Memory, Observer, Site
 from ..threads import Batch, Lanes
@@ -38,6 +40,8 @@ class Races(Observer):
             raise limits.too_large(f"its kernel has over {MOST_SITES:,} subscripts")
         self._machine = machine
         self._order = Ordering()
+        self._table_bytes = 0
+        self._racing: set[tuple[Memory, Place]] = set()
         self._shadows = {
             memory: _Shadow()
             for memory in machine.memories
@@ -127,14 +131,29 @@ class Races(Observer):
 
     def _witnesses(self, shadow: _Shadow, memory: Memory, kind: str) -> Witnesses:
         if kind not in shadow.witnesses:
-            locations = memory.data.size // memory.granule
-            shadow.witnesses[kind] = Witnesses(locations, self._machine.geometry.width)
+            new_table = functools.partial(self._new_table, memory)
+            shadow.witnesses[kind] = Witnesses(new_table, self._machine.geometry.width)
         return shadow.witnesses[kind]
+
+    def _new_table(self, memory: Memory) -> np.ndarray:
+        locations = memory.data.size // memory.granule
+        if memory.space == "global":  # shared memory's tables are small, and last for one batch
+            self._table_bytes += 8 * locations
+            if self._table_bytes > limits.RACE_TABLE_BYTES:
+                raise limits.too_large(
+                    "checking the arrays that it writes for races would take over "
+                    f"{limits.RACE_TABLE_BYTES >> 20} MiB"
+                )
+        return np.zeros(locations, np.int64)
 
     def _report(self, access: Access, at: int, earlier: int) -> None:
         machine, site, other = self._machine, access.site, self._machine.sites[site_of(earlier)]
-        fault = "race", access.root.memory, frozenset([site.place, other.place])
-        if fault in machine.findings:
+        # Races on one array that share a line come from one missing barrier, as do races between
+        # the same two lines.
+        fault = "race", frozenset([site.place, other.place])
+        lines = {(access.root.memory, site.place), (access.root.memory, other.place)}
+        known, self._racing = self._racing & lines, self._racing | lines
+        if known or fault in machine.findings:
             return
         mine, theirs, name = access.lanes.threads[at], thread_of(earlier), machine.geometry.name
         element = access.root.element(access.lanes.pick(access.address)[at])

@@ -1,7 +1,8 @@
-"""Finds reads of shared or local memory that nothing has written."""
+"""Finds reads of shared or local memory that nothing has written, and other undefined values."""
 
 import numpy as np
 
+from ..diagnostics import Place
 from ..machine import Machine
 from ..memory import Access, Memory, Observer
 from ..threads import Batch, Lanes
@@ -11,6 +12,14 @@ _CURES = {
     "zeros past the data's edge), then call cuda.syncthreads().",
     "local": "A local array starts out as garbage: fill it before reading it.",
 }
+
+
+def report_undefined_shuffle(machine: Machine, place: Place, what: str) -> None:
+    message = (
+        f"{what}, so the value is undefined. Keep all 32 lanes in the shuffle, and give the spare "
+        "ones a neutral value such as 0."
+    )
+    machine.findings.add(("shuffle", place), "uninitialized_read", place, message)
 
 
 class UnwrittenReads(Observer):
@@ -31,7 +40,10 @@ class UnwrittenReads(Observer):
         self._complete.pop(memory, None)
 
     def access(self, access: Access) -> None:
-        memory = access.root.memory
+        memory, undefined = access.root.memory, self._machine.undefined_shuffle
+        storing = undefined and access.value is not None and memory.space == "global"
+        if undefined and storing and np.isnan(access.lanes.pick(access.value)).any():
+            report_undefined_shuffle(self._machine, *undefined)
         if memory not in self._written or self._complete.get(memory):
             return
         written = self._written[memory]
@@ -42,7 +54,7 @@ class UnwrittenReads(Observer):
             return
         if memory.space == "shared" and memory not in self._complete:
             self._complete[memory] = bool(written[:, : memory.size // memory.granule].all())
-        fault = "unwritten", memory, access.site.place
+        fault = "unwritten", access.root
         if self._complete.get(memory) or fault in self._machine.findings:
             return
         for granules in access.granules():

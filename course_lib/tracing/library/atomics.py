@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import indexing
-from ..diagnostics import would_not_compile
+from ..diagnostics import Refusal, would_not_compile
 from ..memory import Access
 from ..scope import Code, Frame, Scope, constant
 from ..threads import Lanes
@@ -48,7 +48,7 @@ def _atomic(name: str, scope: Scope, node: ast.Call, ary: Code, idx: Code, *valu
             f"`atomic.{name}` works on {', '.join(allowed)}, not {array.dtype}."
         )
     if any(root.memory.space == "local" for root in array.roots):
-        raise would_not_compile("an atomic works on global or shared memory, not a local array.")
+        raise Refusal("A GPU has no atomics on local arrays, which no other thread sees. Use +=.")
     if len(values) != (2 if name == "cas" else 1):
         raise would_not_compile(f"`atomic.{name}` has the wrong number of arguments.")
     site, dtype = indexing.access_site(scope, node, array, "atomic"), array.dtype
@@ -56,7 +56,7 @@ def _atomic(name: str, scope: Scope, node: ast.Call, ary: Code, idx: Code, *valu
 
     def apply(given: list[Any], view: View, lanes: Lanes) -> Any:
         memory, address = view.root.memory, indexing.address_of(view, lanes, dtype.itemsize)
-        scope.machine.announce(Access(site, view.root, address, dtype.itemsize, lanes))
+        scope.machine.announce(Access(site, view.root, address, dtype.itemsize, lanes, given[-1]))
         memory.changed = True
         data, index = memory.data.view(dtype), lanes.pick(memory.index(address, dtype.itemsize))
         picked = [lanes.pick(value) for value in given]
@@ -87,7 +87,7 @@ def _in_turn(
         found[queue], data[place] = history[:-1], history[-1]
     places, starts, lengths = places[~long], starts[~long], lengths[~long]
     while places.size:
-        budget.steps += 2 / budget.weight
+        budget.spend(2)
         turn = order[starts]
         found[turn] = data[places]
         data[places] = update(found[turn], *(operand[turn] for operand in operands))

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from ..._table import many
 from ..diagnostics import would_not_compile
-from ..operators import float_work
 from ..scope import Code, Frame, Scope
 from ..threads import Lanes
 from ..types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, Number, Tuple
-from .registry import FUNCTIONS, dtype_of, elementwise, function
+from .registry import FUNCTIONS, dtype_of, elementwise, function, noted
 
 _NUMPY_NAMES = {
     "acos": "arccos", "asin": "arcsin", "atan": "arctan", "atan2": "arctan2",
@@ -26,6 +26,7 @@ _MATH_ONLY = "sqrt exp ceil floor trunc fabs exp2 expm1 log1p copysign fmod next
 # These have no integer version, so a small integer becomes a float32.
 _FLOATS_ONLY = "ufunc pow fmod fma cbrt ldexp frexp modf copysign nextafter remainder"
 _FP16_MODULE = "sin cos ceil floor trunc rint sqrt abs exp exp2 log log2 log10"
+_LIBDEVICE = "sin cos tanh sqrt exp exp2 log log2 pow fabs fmax fmin floor ceil"
 _KEEP_FLOAT16 = "sin cos tanh ceil floor trunc fabs sqrt exp exp2 log log2 log10"
 
 
@@ -58,16 +59,22 @@ def _precision(name: str, values: tuple[Code, ...]) -> np.dtype:
     return FLOAT32 if narrow else FLOAT64
 
 
-def _real(name: str, compute: Any, arity: int) -> Any:
-    def one(scope: Scope, node: ast.Call, x: Code) -> Code:
-        dtype = _precision(name, (x,))
-        return elementwise(compute, dtype, x, via=dtype)
+def _real(name: str, compute: Any, arity: int, dtype: np.dtype | None = None) -> Any:
+    def call(scope: Scope, node: ast.Call, *values: Code) -> Code:
+        if len(values) != arity:
+            raise would_not_compile(f"`{ast.unparse(node.func)}` takes {many(arity, 'number')}.")
 
-    def two(scope: Scope, node: ast.Call, x: Code, y: Code) -> Code:
-        dtype = _precision(name, (x, y))
-        return elementwise(compute, dtype, x, y, via=dtype)
+        def metered(*arguments: Any) -> Any:
+            result = compute(*arguments)
+            if isinstance(compute, np.vectorize):  # a Python call for each thread
+                scope.machine.budget.spend(10 + result.size / 10)
+            return result
 
-    return one if arity == 1 else two
+        return _counted(
+            metered, 0, _precision(name, values) if dtype is None else dtype, scope, node, *values
+        )
+
+    return call
 
 
 def _complex(compute: Any, scope: Scope, node: ast.Call, z: Code) -> Code:
@@ -106,6 +113,12 @@ def _register() -> None:
         FUNCTIONS[_numpy(name)] = functools.partial(_promoted, _numpy(name))
     for name in ("sqrt", "exp", "abs", "floor", "ceil"):
         FUNCTIONS[_numpy(name)] = functools.partial(_not_on_a_gpu, name)
+    device = {name: _numpy(name) for name in _LIBDEVICE.split()} | {"rsqrt": lambda x: x**-0.5}
+    for name, compute in device.items():
+        for key, dtype in ((name, FLOAT64), (f"{name}f", FLOAT32)):
+            FUNCTIONS[f"libdevice.{key}"] = _real(name, compute, getattr(compute, "nin", 1), dtype)
+    for name in ("sin", "cos", "exp", "log", "log2", "pow"):
+        FUNCTIONS[f"libdevice.fast_{name}f"] = FUNCTIONS[f"libdevice.{name}f"]
     FUNCTIONS["cbrt"] = _real("cbrt", np.cbrt, 1)
     for name in f"{_TRIGONOMETRY} sqrt exp log log10".split():
         FUNCTIONS[getattr(cmath, name)] = functools.partial(_complex, _numpy(name))
@@ -134,14 +147,8 @@ def _register() -> None:
 def _counted(
     compute: Any, flops: int, dtype: np.dtype, scope: Scope, node: ast.Call, *values: Code
 ) -> Code:
-    note = float_work(scope, node, flops, Number(dtype), *(value.type for value in values))
     code = elementwise(compute, dtype, *values, via=dtype)
-
-    def run(frame: Frame, lanes: Lanes) -> Any:
-        note(lanes)
-        return code.run(frame, lanes)
-
-    return Code(code.type, run)
+    return noted(scope, node, flops, code, *(value.type for value in values))
 
 
 def _fused(a: Any, b: Any, c: Any) -> Any:
@@ -158,6 +165,22 @@ def _select(scope: Scope, node: ast.Call, test: Code, a: Code, b: Code) -> Code:
     if dtype_of(a, "iuf") != dtype_of(b, "iuf"):
         raise would_not_compile(f"`selp` chooses within one type, not {a.type} and {b.type}.")
     return elementwise(np.where, dtype_of(a), test.converted(Number(BOOL)), a, b)
+
+
+@function(cmath.rect)
+def _rect(scope: Scope, node: ast.Call, r: Code, phi: Code) -> Code:
+    return elementwise(lambda r, phi: r * np.exp(1j * phi), np.dtype(complex), r, phi, via=FLOAT64)
+
+
+@function(cmath.polar)
+def _polar(scope: Scope, node: ast.Call, z: Code) -> Code:
+    run = z.converted(Number(np.dtype(complex))).run
+
+    def parts(frame: Frame, lanes: Lanes) -> Any:
+        value = run(frame, lanes)
+        return np.abs(value), np.angle(value)
+
+    return Code(Tuple((Number(FLOAT64),) * 2), parts)
 
 
 @function(math.ldexp)

@@ -6,14 +6,29 @@ from typing import Any
 
 import numpy as np
 
+from ... import _numba
 from .. import indexing
 from ..diagnostics import not_traceable, would_not_compile
 from ..machine import make_complex
 from ..operators import arithmetic
-from ..scope import Code, Frame, Scope, constant
+from ..scope import Code, Frame, Scope, constant, integer, tuple_of
 from ..threads import Lanes
-from ..types import BOOL, FLOAT32, FLOAT64, INT64, NONE, Array, Number, Static, Tuple, unify
-from .registry import FUNCTIONS, dtype_of, elementwise, function
+from ..types import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    NONE,
+    RANGE_FIELDS,
+    Array,
+    Number,
+    Static,
+    Tuple,
+    is_range,
+    unify,
+)
+from .allocation import element_dtype
+from .registry import FUNCTIONS, dtype_of, elementwise, function, noted
 
 
 def cast(scope: Scope, dtype: np.dtype, *values: Code) -> Code:
@@ -68,22 +83,35 @@ def _round(scope: Scope, node: ast.Call, value: Code, digits: Code | None = None
     return elementwise(lambda x, n: np.rint(x * 10**n) / 10**n, dtype, value, digits, via=FLOAT64)
 
 
+@function(range)
+def _range(scope: Scope, node: ast.Call, *given: Code) -> Code:
+    dtype = _numba.range_type(*(dtype_of(code, "biuf") for code in given))
+    if dtype is None:
+        types = ", ".join(str(code.type) for code in given)
+        raise would_not_compile(f"`range` takes one to three integers, not ({types}).")
+    bounds = [*[integer(0)] * (len(given) == 1), *given, integer(1)][:3]
+    return tuple_of([code.converted(Number(dtype)) for code in bounds], RANGE_FIELDS)
+
+
 def _extreme(pick: Any, scope: Scope, node: ast.Call, *values: Code) -> Code:
-    if len(values) == 1 and isinstance(values[0].type, Tuple):
-        whole, types = values[0], values[0].type.items
-    elif len(values) > 1:
-        types = tuple(Number(dtype_of(value, "biuf")) for value in values)
-        whole = Code(Tuple(types), lambda frame, lanes: [v.run(frame, lanes) for v in values])
-    else:
-        raise not_traceable("`min` or `max` of anything but numbers or a tuple")
-    result = functools.reduce(unify, types)
-    result = Number(dtype_of(constant(result), "biuf"))
+    whole = values[0] if len(values) == 1 else tuple_of(list(values))
+    if not isinstance(whole.type, Tuple) or is_range(whole.type):
+        raise not_traceable("`min` or `max` of anything but numbers or a tuple: write the loop")
+    types = whole.type.items
+    result = Number(dtype_of(constant(functools.reduce(unify, types)), "biuf"))
     run = whole.converted(Tuple((result,) * len(types))).run
-    return Code(result, lambda frame, lanes: functools.reduce(pick, run(frame, lanes)))
+    code = Code(result, lambda frame, lanes: functools.reduce(pick, run(frame, lanes)))
+    return noted(scope, node, 0, code, *types)
 
 
 FUNCTIONS[min] = functools.partial(_extreme, np.fmin)
 FUNCTIONS[max] = functools.partial(_extreme, np.fmax)
+
+
+@function(np.finfo, np.iinfo)
+def _limits_of(scope: Scope, node: ast.Call, of: Code) -> Code:
+    dtype = element_dtype(of)
+    return constant(Static(np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)))
 
 
 def _through_operators(ops: tuple[Any, ...], scope: Scope, node: Any, a: Code, b: Code) -> Code:
@@ -103,6 +131,8 @@ FUNCTIONS[divmod] = functools.partial(_through_operators, (ast.FloorDiv(), ast.M
 
 @function(len)
 def _len(scope: Scope, node: ast.Call, value: Code) -> Code:
+    if is_range(value.type):
+        raise not_traceable("`len` of a range")
     if isinstance(value.type, Tuple):
         return Code(Number(INT64), lambda frame, lanes: np.int64(len(value.run(frame, lanes))))
     if not isinstance(value.type, Array) or not value.type.ndim:
@@ -118,7 +148,10 @@ def _print(scope: Scope, node: ast.Call, *values: Code) -> Code:
                 dtype_of(constant(item), "biuf")
 
     def run(frame: Frame, lanes: Lanes) -> None:
-        columns = [_texts(value.type, value.run(frame, lanes), lanes) for value in values]
+        results = [(value.type, value.run(frame, lanes)) for value in values]
+        if scope.machine.lines_to_print < 0:
+            return
+        columns = [_texts(*result, lanes) for result in results]
         scope.machine.print(
             " ".join(row) for row in zip(*columns or [[""] * lanes.count], strict=True)
         )

@@ -1,14 +1,16 @@
 """The table of callable things, and helpers for writing its entries."""
 
+import ast
 from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 
 from ..diagnostics import would_not_compile
-from ..scope import Code, Frame, Rule
+from ..operators import float_work
+from ..scope import Code, Frame, Rule, Scope
 from ..threads import Lanes
-from ..types import Number
+from ..types import Number, Type
 
 # Keyed by the Python object, by the path under `cuda`, or by ("method", name). An entry takes the
 # scope, the call's node and the compiled arguments.
@@ -38,3 +40,15 @@ def elementwise(compute: Any, result: np.dtype, *arguments: Code, via: Any = Non
         return np.asarray(compute(*[each(frame, lanes) for each in runs])).astype(result)[()]
 
     return Code(Number(result), run)
+
+
+def noted(scope: Scope, node: ast.Call, flops: int, code: Code, *operands: Type) -> Code:
+    """`code`, with its floating-point operations counted and any widening to float64 noticed."""
+    assert isinstance(code.type, Number)
+    note = float_work(scope, node, flops, code.type, *operands)
+
+    def run(frame: Frame, lanes: Lanes) -> Any:
+        note(lanes)
+        return code.run(frame, lanes)
+
+    return Code(code.type, run)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...hardware import WARP
+from ..checks.unwritten import report_undefined_shuffle
 from ..diagnostics import would_not_compile
 from ..scope import Code, Frame, Scope, constant
 from ..threads import Batch, Lanes
@@ -57,20 +58,38 @@ def _lower_lanes(scope: Scope, node: ast.Call) -> Code:
     return Code(Number(UINT32), lambda frame, lanes: (1 << lanes.batch.lane.astype(UINT32)) - 1)
 
 
-def _shuffle(source: Any, scope: Scope, node: ast.Call, mask: Code, value: Code, by: Code) -> Code:
-    dtype = dtype_of(value, "iuf")
+def _shuffle(
+    source: Any, scope: Scope, node: ast.Call, mask: Code, value: Code, *rest: Code, **named: Code
+) -> Code:
+    dtype, others = dtype_of(value, "iuf"), [*rest, *named.values()]
     if dtype.itemsize < 4 or dtype.kind == "u":
         raise would_not_compile(f"a shuffle moves int32, int64, float32 or float64, not {dtype}.")
-    meet, amount = _meeting(scope, node, mask, "shuffle"), by.converted(Number(INT64))
+    if len(others) != 1 or dtype_of(others[0]).kind not in "iu":
+        raise would_not_compile("a shuffle takes a mask, a value and one integer (divide with //).")
+    meet, amount = _meeting(scope, node, mask, "shuffle"), others[0].converted(Number(INT64))
+    machine, place = scope.machine, scope.place(node)
+    undefined = dtype.type(np.nan if dtype.kind == "f" else 0)
 
     def run(frame: Frame, lanes: Lanes) -> Any:
         batch, values = lanes.batch, value.run(frame, lanes)
         wanted = source(_LANE, batch.by_warp(amount.run(frame, lanes) % WARP))
         meet(frame, lanes)
-        # A lane whose source is outside the warp keeps its own value. An idle source gives zero.
-        wanted = np.where((wanted >= 0) & (wanted < WARP), wanted, _LANE)
-        offered = batch.by_warp(np.where(lanes.bits, values, dtype.type(0)))
-        return np.take_along_axis(offered, wanted, axis=1).reshape(batch.shape)
+        wanted = np.where((wanted >= 0) & (wanted < WARP), wanted, _LANE)  # else, its own value
+
+        def fetched(offer: Any) -> np.ndarray:
+            return np.take_along_axis(batch.by_warp(offer), wanted, axis=1).reshape(batch.shape)
+
+        if not lanes.full and (misled := lanes.where(~fetched(lanes.bits))):
+            lane = misled.first(wanted.reshape(batch.shape))
+            message = f"{misled.first_name} shuffles from lane {lane}, which is not taking part"
+            # Such a value is harmless if unused. A NaN shows whether a float is; an integer has
+            # no such mark, so it is reported when the lane has merely branched elsewhere.
+            elsewhere = machine.unfinished and misled.where(fetched(machine.unfinished.bits))
+            if dtype.kind == "f":
+                machine.undefined_shuffle = machine.undefined_shuffle or (place, message)
+            elif elsewhere:
+                report_undefined_shuffle(machine, place, message)
+        return fetched(np.where(lanes.bits, values, undefined))
 
     return Code(Number(dtype), run)
 
@@ -92,6 +111,7 @@ def _match(every: bool, scope: Scope, node: ast.Call, mask: Code, value: Code) -
 
     def run(frame: Frame, lanes: Lanes) -> Any:
         batch = lanes.batch
+        scope.machine.budget.steps += 3 * WARP
         bits = batch.by_warp(value.run(frame, lanes).view(f"u{itemsize}"))
         voters = meet(frame, lanes) & _ballot(batch, lanes.bits)
         alike = sum((bits == bits[:, [lane]]).astype(INT64) << lane for lane in range(WARP))
