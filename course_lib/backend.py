@@ -1,7 +1,6 @@
 """Decides where kernels run, on a GPU or in Numba's simulator, and remembers why."""
 
 import functools
-import html
 import os
 import sys
 import warnings
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from . import _probe
+from ._markup import sentence_html
 
 __all__ = ["Backend", "BackendError", "current"]
 
@@ -38,19 +38,15 @@ class Backend:
             "simulator": "Kernels run in Numba's simulator",
             "none": "Kernels cannot be launched",
         }[self.name]
-        timings = (
-            "Timings are measured as you go."
-            if self.name == "gpu"
-            else ("GPU timings come from a recording.")
-        )
-        return where, f"{self.reason}. {timings} {self.cure}".strip()
+        timings = "are measured as you go" if self.name == "gpu" else "come from a recording"
+        return where, f"{self.reason}. GPU timings {timings}. {self.cure}".strip()
 
     def __repr__(self) -> str:
         return ": ".join(self._sentences())
 
     def _repr_html_(self) -> str:
         where, why = self._sentences()
-        return f"<p><b>{html.escape(where)}</b>: {html.escape(why)}</p>"
+        return f"<p><b>{sentence_html(where)}</b>: {sentence_html(why)}</p>"
 
 
 @functools.cache

@@ -108,7 +108,7 @@ BODIES = [
     "return (1, 2.0)[a]",
     "return cuda.syncthreads_count(a > 0)",
     "return cuda.shared.array(4, float32)[a / 2]",
-    "return cuda.shared.array(4, float32)[uint64(a) if a else -1]",
+    "k = uint64(a) if a else -1\nreturn cuda.shared.array(4, float32)[k]",
     "return cuda.shared.array(4, float)[0]",
     "n = N\nreturn cuda.shared.array((n, 2 * 2), float32)[0, 0]",
     "n = N + 1\nreturn cuda.shared.array(n, float32)[0]",

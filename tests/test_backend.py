@@ -86,7 +86,9 @@ def test_the_numpy_trap_has_its_own_cure():
 
 
 def test_a_reason_stays_text_in_a_notebook():
-    assert "<script>" not in backend.Backend("simulator", "<script>")._repr_html_()
+    html = backend.Backend("simulator", "<script>", "Run `a <b>`.")._repr_html_()
+    assert "<script>" not in html
+    assert "<code>a &lt;b&gt;</code>" in html
 
 
 @pytest.mark.gpu

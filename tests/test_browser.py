@@ -64,9 +64,9 @@ def command(page, name):
 
 
 def run_open_chapter(page):
-    page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]:visible").wait_for(
-        timeout=MINUTE
-    )
+    kernel = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
+    ready = f"{kernel}?.connectionStatus === 'connected' && {kernel}.status === 'idle'"
+    page.wait_for_function(ready, timeout=MINUTE)
     command(page, "notebook:run-all-cells")
 
 
@@ -88,13 +88,14 @@ def test_a_slider_changes_its_picture(lab, page):
     page.goto(lab)
     expect(page.locator(".jp-Notebook h1")).to_contain_text("00 ·", timeout=MINUTE)
     run_open_chapter(page)
-    handle, picture = page.locator(".noUi-handle"), page.locator(".widget-html-content img")
+    handle, frame = page.locator(".noUi-handle"), page.locator(".widget-html-content")
+    picture = frame.locator("img")  # replaced at each step of the slider
     scroll_to(page, picture)
     expect(picture).to_have_attribute("alt", re.compile("Loading x: 8 sectors"))
-    before = picture.screenshot()
+    before = frame.screenshot()
     handle.hover()
     page.mouse.down()
     page.mouse.move(1200, handle.bounding_box()["y"], steps=5)
     page.mouse.up()
     expect(picture).to_have_attribute("alt", re.compile("Loading x: 32 sectors"), timeout=MINUTE)
-    assert picture.screenshot() != before
+    assert frame.screenshot() != before

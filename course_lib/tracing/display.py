@@ -3,6 +3,7 @@
 from html import escape
 from typing import TYPE_CHECKING, Any
 
+from .._markup import sentence_html
 from .._table import Table, many
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ def findings_html(report: "Report") -> str:
         title = f"{level}: {finding.kind}, line {finding.line} of {finding.function}."
         parts.append(
             f'<p style="border-left:4px solid {colour};padding-left:0.7em">'
-            f"<b>{escape(title)}</b> {escape(finding.message)}</p>"
+            f"<b>{escape(title)}</b> {sentence_html(finding.message)}</p>"
         )
     return "".join(parts)
 
