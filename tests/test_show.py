@@ -96,6 +96,9 @@ def test_listings_come_from_the_code_that_runs():
     assert repr(show.source(kernels.make_matmul_tiled(4))).startswith("@cuda.jit\ndef matmul_tiled")
     changes = repr(show.diff(kernels.negate_in_runs, kernels.negate_dealt)).splitlines()
     assert "".join(line[0] for line in changes) == " --++  "
+    coloured = show.diff(kernels.negate_in_runs, kernels.negate_dealt)._repr_html_()
+    assert coloured.count("transparent") == 3
+    assert "i &lt; " in coloured
 
 
 def test_a_table_keeps_text_as_text():

@@ -35,7 +35,7 @@ def make_convolve_tiled(tile: int, k: int) -> Any:
         patch = cuda.shared.array((span, span), float32)  # span = tile + k - 1
         tx, ty = cuda.threadIdx.x, cuda.threadIdx.y
         left, top = cuda.blockIdx.x * tile, cuda.blockIdx.y * tile
-        # The patch has more pixels than the block has threads, so some threads copy several.
+        # There are more pixels than threads, so some threads copy several.
         for y in range(ty, span, tile):
             for x in range(tx, span, tile):
                 if top + y < image.shape[0] and left + x < image.shape[1]:

@@ -87,11 +87,11 @@ def serial_matmul_tiled(a: Matrix, b: Matrix, c: Matrix, tile: int) -> None:
 
 @cuda.jit
 def reread(x: Vector, sums: Vector, chunks: int) -> None:
-    # Each block sums one chunk of x. With more blocks than chunks, they lap x again and again.
+    # Each block sums one chunk. With more blocks than chunks, they lap x.
     chunk = cuda.blockIdx.x % chunks
     mine = x[chunk * CHUNK + cuda.threadIdx.x :]
     total, at = float32(0), 0
-    while at < CHUNK:  # a `range` loop would be slower than the memory that we want to time
+    while at < CHUNK:  # a `range` loop is slower than the memory we time
         total += mine[at]
         at += THREADS
     sums[cuda.grid(1)] = total

@@ -32,7 +32,7 @@ def make_matmul_tiled(tile: int) -> Any:
         col, row = cuda.grid(2)
         total = float32(0)
         for start in range(0, a.shape[1], tile):
-            # Each thread copies one element of each tile, or a zero past the matrix's edge.
+            # Copy one element of each tile, or a zero past the matrix's edge.
             in_a = row < a.shape[0] and start + tx < a.shape[1]
             in_b = start + ty < b.shape[0] and col < b.shape[1]
             a_tile[ty, tx] = a[row, start + tx] if in_a else float32(0)
@@ -59,7 +59,7 @@ def make_matmul_lean(n: int) -> Any:
         col, row = cuda.grid(2)
         a_row, b_column = a[row * n :], b[col:]
         total, k = float32(0), 0
-        while k < n:  # n is a constant, so the compiler knows every step between addresses
+        while k < n:  # n is a constant, so every step between addresses is too
             total += a_row[k] * b_column[k * n]
             k += 1
         c[row * n + col] = total

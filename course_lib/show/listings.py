@@ -26,6 +26,19 @@ class Listing:
         return f"{fence}{self.language}\n{self.text}\n{fence}"
 
 
+class Diff(Listing):
+    """JupyterLab does not colour a diff in Markdown."""
+
+    def _repr_html_(self) -> str:
+        tints = {"-": f"{style.ACCENT}30", "+": f"{style.SHARED}30"}
+        lines = "".join(
+            f'<div style="background-color:{tints.get(line[:1], "transparent")}">'
+            f"{html.escape(line) or ' '}</div>"
+            for line in self.text.splitlines()
+        )
+        return f'<pre style="line-height:1.4">{lines}</pre>'
+
+
 def _lines(kernel: Any) -> list[str]:
     function = _source.python_function(kernel)
     if function is None:
@@ -41,7 +54,7 @@ def diff(old: Any, new: Any) -> Listing:
     """Both kernels in one listing: `-` marks a line of the first, and `+` of the second."""
     before, after = _lines(old), _lines(new)
     changes = difflib.unified_diff(before, after, n=len(before) + len(after), lineterm="")
-    return Listing("\n".join(list(changes)[3:] or before), "diff")
+    return Diff("\n".join(list(changes)[3:] or before), "diff")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]], note: str = "") -> Table:

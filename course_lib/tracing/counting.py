@@ -1,5 +1,6 @@
 """Counts what each access costs, by the rules in `hardware`."""
 
+import functools
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -11,6 +12,7 @@ from .diagnostics import Place
 from .memory import Access, Observer, Root, Site
 from .threads import Lanes
 
+_REMEMBERED_WARPS = 32  # one block's
 _COSTS = {
     "global": ("sectors",),
     "shared": ("wavefronts", "conflicts"),
@@ -62,6 +64,8 @@ class Counting(Observer):
     def __init__(self) -> None:
         self.costs: defaultdict[tuple[Site, Root], Cost] = defaultdict(Cost)
         self.barriers: Counter[Place] = Counter()
+        # A tiled kernel repeats the same shared addresses in every lap and every batch.
+        self._remembered = functools.lru_cache(1024)(_wavefronts)
 
     def access(self, access: Access) -> None:
         cost, lanes, space = (
@@ -85,13 +89,20 @@ class Counting(Observer):
             cost.least += int((-(-lanes.per_warp * access.itemsize // SECTOR_BYTES)).sum())
         else:
             storing = access.site.operation == "store"
-            passes, least = wavefronts_and_least(warps, access.itemsize, storing)
-            cost.passes += int(passes.sum()) * copies
-            cost.least += int(least.sum()) * copies
+            count = self._remembered if len(warps) <= _REMEMBERED_WARPS else _wavefronts
+            passes, least = count(warps.tobytes(), access.itemsize, storing)
+            cost.passes += passes * copies
+            cost.least += least * copies
 
     def barrier(self, site: Site, lanes: Lanes, absent: Lanes | None) -> None:
         blocks = int(lanes.bits.any(axis=1).sum())
         self.barriers[site.place] += blocks * lanes.batch.blocks // len(lanes.bits)
+
+
+def _wavefronts(addresses: bytes, itemsize: int, storing: bool) -> tuple[int, int]:
+    warps = np.frombuffer(addresses, np.int32).reshape(-1, WARP)
+    passes, least = wavefronts_and_least(warps, itemsize, storing)
+    return int(passes.sum()), int(least.sum())
 
 
 def _warps(address: Any, lanes: Lanes) -> tuple[np.ndarray, int]:

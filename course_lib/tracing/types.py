@@ -96,7 +96,7 @@ def layout(type_: Type) -> Hashable:
     """Equal for two types whose run-time values can share a variable's storage."""
     match type_:
         case Number(dtype):
-            return dtype.name
+            return dtype.str
         case Tuple(items):
             return tuple(map(layout, items))
         case Array(dtype, ndim):

@@ -71,6 +71,8 @@ class Ordering:
 
     def unordered(self, earlier: np.ndarray, stamps: np.ndarray, among: Any) -> list[Clash]:
         """The most distant pair, if any, where `stamps` need not follow a stranger's `earlier`."""
+        if not earlier.any():
+            return []
         rivals = np.flatnonzero((earlier != 0) & (thread_of(earlier ^ stamps) != 0) & among)
         if not rivals.size:
             return []
@@ -109,6 +111,8 @@ class Witnesses:
         self._latest[locations] = stamps
         new = self._latest[locations]
         for displaced in (old, stamps):
+            if not displaced.any() or np.array_equal(displaced, new):
+                continue
             rows = np.flatnonzero((displaced != 0) & (thread_of(displaced ^ new) != 0))
             theirs, winners = thread_of(displaced[rows]), thread_of(new[rows])
             for span in self._spans:

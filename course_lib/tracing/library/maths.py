@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..._table import many
+from .. import limits
 from ..diagnostics import would_not_compile
 from ..scope import Code, Frame, Scope
 from ..threads import Lanes
@@ -66,6 +67,7 @@ def _real(name: str, compute: Any, arity: int, dtype: np.dtype | None = None) ->
 
         def metered(*arguments: Any) -> Any:
             result = compute(*arguments)
+            scope.machine.budget.steps += limits.MATH_STEPS
             if isinstance(compute, np.vectorize):  # a Python call for each thread
                 scope.machine.budget.spend(10 + result.size / 10)
             return result
