@@ -1,0 +1,37 @@
+"""The manual's examples run, and its lists keep up with the code."""
+
+import re
+from pathlib import Path
+
+from course_lib import show
+from course_lib.tracing.counting import COUNTERS
+
+ROOT = Path(__file__).parent.parent
+
+
+def page(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+def run_example(name, python, folder):
+    (code,) = re.findall(r"```python\n(.*?)```", page(name), re.DOTALL)
+    (folder / "example.py").write_text(code, encoding="utf-8")
+    return python("example.py", cwd=folder)
+
+
+def test_the_readme_example_gives_its_advice_and_its_picture(python, tmp_path):
+    done = run_example("README.md", python, tmp_path)
+    assert "uncoalesced, line 10" in done.stdout, done.stderr
+    assert (tmp_path / "trace.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_tracer_example_holds(python, tmp_path):
+    done = run_example("docs/tracer.md", python, tmp_path)
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_tracer_page_names_every_counter_and_only_real_pictures():
+    text = page("docs/tracer.md")
+    assert [name for name in COUNTERS if f"{name.split('_')[-1]}`" not in text] == []
+    pictures = re.findall(r"^\| `(\w+)\(report", text, re.MULTILINE)
+    assert pictures and set(pictures) <= set(show.__all__)
