@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from ._files import write_whole
+
 _PACKAGE = Path(__file__).parent
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 _METADATA = {
@@ -60,9 +62,7 @@ def refresh(path: Path) -> None:
     except (CellExecutionError, CellTimeoutError, DeadKernelError, ValueError) as error:
         raise ChapterError(f"{path.name} was not changed, because it failed:\n{error}") from None
     normalise(notebook)
-    partial = path.with_name(path.name + ".partial")
-    partial.write_text(nbformat.writes(notebook) + "\n", encoding="utf-8", newline="\n")
-    partial.replace(path)
+    write_whole(path, nbformat.writes(notebook) + "\n")
 
 
 def normalise(notebook: Any) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .._files import write_whole
 from .results import Gpu, Run, Sample, Timing
 
 FORMAT = "gpu-memory-course recording"
@@ -54,12 +55,9 @@ def load(path: Path) -> Recording:
 
 
 def save(recording: Recording, path: Path) -> None:
-    """Write the whole file or leave the old one, whatever interrupts."""
     data = {"format": FORMAT, "version": VERSION, **dataclasses.asdict(recording)}
-    partial = path.with_name(path.name + ".partial")
     try:
-        partial.write_text(_json(data) + "\n", encoding="utf-8", newline="\n")
-        partial.replace(path)
+        write_whole(path, _json(data) + "\n")
     except OSError as error:
         raise RecordingError(f"Cannot write the recording {path}: {error.strerror}.") from None
 

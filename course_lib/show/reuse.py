@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from ..hardware import SECTOR_BYTES, WARP, miss_rates, reuse_distances
+from ..hardware import SECTOR_BYTES, miss_rates, reuse_distances
 from ..tracing import Report
 from . import style
 from .picture import Frame, base2_axis, drawing, label_ends
@@ -62,7 +62,7 @@ def _distances(report: Report, line_bytes: int) -> np.ndarray:
     accesses = in_space(report, "global")
     allocations = np.array([array.allocation for array in report.array_info], np.int64)
     lines = allocations[accesses.array] << 32 | accesses.address // line_bytes
-    request = accesses.step, accesses.block, accesses.thread // WARP
+    request = accesses.step, accesses.block, accesses.warp
     starts = np.append(True, np.any([np.diff(part) != 0 for part in request], axis=0))
     ids = np.unique(lines, return_inverse=True)[1]
     firsts = np.unique(np.cumsum(starts) << 32 | ids, return_index=True)[1]
@@ -85,12 +85,16 @@ def _curve(axes: Axes, distances: np.ndarray, sizes: list[int], line: int, colou
     axes.plot(capacities * line, rates, drawstyle="steps-post", color=colour, **style.MODEL)
 
 
+def _percentages(axes: Axes) -> None:
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+
+
 def _curve_axes(axes: Axes, sizes: list[int], ticks: int, cache_bytes: int | None) -> None:
     base2_axis(axes, sizes[:: -(-len(sizes) // ticks)], style.size_text)
     axes.set(xlabel="cache size", ylabel="accesses that miss", xlim=(sizes[0], sizes[-1]))
     axes.set_ylim(bottom=0)
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    _percentages(axes)
     axes.grid(axis="y")
     if cache_bytes:
         axes.axvline(cache_bytes, color=style.MUTED, linewidth=0.9)
@@ -127,8 +131,7 @@ def reuse(report: Report, cache_bytes: int | None = None, line_bytes: int = SECT
     left.set(xlabel="reuse distance (distinct lines)", ylabel="share of accesses")
     left.xaxis.labelpad = -6
     left.set_ylim(0, 1.25 * max(hits.max(), cold))
-    left.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    left.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    _percentages(left)
     left.text(
         1,
         0.98,

@@ -10,9 +10,9 @@ REGISTERS = "#cc79a7"
 SHARED = "#009e73"  # and L1, which is the same store
 L2 = "#56b4e9"
 DRAM = "#0072b2"
-SPACE = {"global": DRAM, "shared": SHARED, "local": DRAM, "constant": DRAM}
+SPACE = {"global": DRAM, "shared": SHARED}
 
-INK, MUTED, FAINT = "#222222", "#666666", "#dddddd"
+INK, MUTED = "#222222", "#666666"
 ACCENT, AMBER = "#d55e00", "#e69f00"
 SERIES = (INK, ACCENT, "#7b5ea7", "#b07800", "#888888")  # for lines that are not levels
 

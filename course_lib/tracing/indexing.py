@@ -27,7 +27,7 @@ from .types import (
     layout,
     unify,
 )
-from .values import View, converter, each_view, merge
+from .values import View, converter, each_view, merge, range_length
 
 Writer = Callable[[Any, Any, Lanes], None]  # (view, value, lanes)
 _ZERO, _ONE = np.int64(0), np.int64(1)
@@ -208,7 +208,7 @@ def _sliced(size: Any, lanes: Lanes, start: Any, stop: Any, step: Any) -> tuple[
         return np.clip(np.where(end < 0, end + size, end), low, high)[()]
 
     start, stop = clamped(start, low, high), clamped(stop, high, low)
-    return start, np.maximum(-((start - stop) // step), _ZERO), step
+    return start, np.maximum(range_length(start, stop, step), _ZERO), step
 
 
 def field(owner: Code, name: str) -> Code:
@@ -343,7 +343,7 @@ def _tuple_item(scope: Scope, node: ast.Subscript, owner: Code, type_: Tuple) ->
 
 
 def _slice_literal(scope: Scope, node: ast.expr | None) -> int | None:
-    value = getattr(scope.expression(node).type, "literal", None) if node else None
+    value = scope.expression(node).literal if node else None
     if node and value is None:
         raise would_not_compile("a tuple can only be sliced with constants.")
     return value

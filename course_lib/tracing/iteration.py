@@ -13,7 +13,7 @@ from .diagnostics import Refusal, not_traceable, would_not_compile
 from .scope import Code, Frame, Scope, integer
 from .threads import Lanes
 from .types import INT64, Array, Number, Static, Tuple, Type, is_range
-from .values import converter
+from .values import converter, range_length
 
 Item = Callable[[int, Lanes], Any]
 
@@ -67,7 +67,7 @@ def _range(code: Code, item: Type) -> Sequence:
         first, stop, step = bounds(frame, lanes)
         if stuck := lanes.where(step == 0):
             raise Refusal(f"{stuck.first_name} has a range with a step of zero.", "runaway")
-        return -((first - stop) // step), lambda at, lanes: narrow(first + at * step)
+        return range_length(first, stop, step), lambda at, lanes: narrow(first + at * step)
 
     return Sequence(item, start)
 

@@ -28,9 +28,7 @@ from .types import (
     is_range,
     unify,
 )
-from .values import converter, merge
-
-Apply = Callable[[Any, Any, Lanes], Any]
+from .values import converter, merge, range_length
 
 _BINARY: dict[type, Any] = {
     ast.Add: operator.add,
@@ -141,7 +139,7 @@ def _folded(node: ast.expr) -> bool:
 
 
 def _literal_of(node: ast.expr, function: Any, *operands: Code) -> Code | None:
-    values = [getattr(operand.type, "literal", None) for operand in operands]
+    values = [operand.literal for operand in operands]
     if None in values or not _folded(node):
         return None
     if function in (operator.pow, operator.lshift) and abs(values[1] or 0) > 1024:
@@ -168,7 +166,7 @@ def _binary(scope: Scope, node: ast.BinOp) -> Code:
 def _unary(scope: Scope, node: ast.UnaryOp) -> Code:
     if isinstance(node.op, ast.Not):
         test = condition(scope, node.operand)
-        if (known := getattr(test.type, "literal", None)) is not None:
+        if (known := test.literal) is not None:
             return _known(not known)
         return Code(Number(BOOL), lambda frame, lanes: ~test.run(frame, lanes))
     function, operand = _UNARY[type(node.op)], scope.expression(node.operand)
@@ -189,7 +187,7 @@ def condition(scope: Scope, node: ast.expr) -> Code:
         tests, decisive = [], isinstance(node.op, ast.Or)
         for value in node.values:
             tests.append(condition(scope, value))
-            if len(tests) == 1 and getattr(tests[0].type, "literal", None) is decisive:
+            if len(tests) == 1 and tests[0].literal is decisive:
                 break
         return _short_circuit(node, tests)
     code = scope.expression(node)
@@ -228,7 +226,7 @@ def _comparison(op: ast.cmpop, left: Type, right: Type) -> Callable[[Any, Any], 
 def _in_range(value: Any, *bounds: Any) -> Any:
     first, stop, step = (bound.astype(INT64) for bound in bounds)
     laps, rest = np.divmod(value - first, step)
-    return (rest == 0) & (laps >= 0) & (laps < -((first - stop) // step))
+    return (rest == 0) & (laps >= 0) & (laps < range_length(first, stop, step))
 
 
 def _lexicographic(op: ast.cmpop, left: Tuple, right: Tuple) -> Callable[[Any, Any], Any]:
@@ -260,7 +258,7 @@ def _compare(scope: Scope, node: ast.Compare) -> Code:
     if len(operands) == 2:
         if isinstance(op, ast.Is | ast.IsNot) and Static(None) in types:
             return _known((types[0] == types[1]) == isinstance(op, ast.Is))
-        literals = [getattr(type_, "literal", None) for type_ in types]
+        literals = [operand.literal for operand in operands]
         if None not in literals and type(op) in _COMPARISONS:
             return _known(_COMPARISONS[type(op)](*literals))
     tests = [_comparison(*link) for link in zip(node.ops, types, types[1:], strict=False)]
@@ -306,7 +304,7 @@ def _short_circuit(node: ast.BoolOp, operands: list[Code]) -> Code:
 @rule(ast.IfExp)
 def _choice(scope: Scope, node: ast.IfExp) -> Code:
     test = condition(scope, node.test)
-    if (known := getattr(test.type, "literal", None)) is not None:
+    if (known := test.literal) is not None:
         return scope.expression(node.body if known else node.orelse)
     options = scope.expression(node.body), scope.expression(node.orelse)
     type_ = unify(options[0].type, options[1].type)

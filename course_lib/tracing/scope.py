@@ -52,6 +52,11 @@ class Code:
     type: Type
     run: Run
 
+    @property
+    def literal(self) -> Any:
+        """Its value if the compiler knows it, and otherwise None."""
+        return self.type.literal if isinstance(self.type, Number) else None
+
     def converted(self, target: Type) -> "Code":
         convert, run = converter(self.type, target), self.run
         if convert is unchanged:

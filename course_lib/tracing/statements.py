@@ -164,7 +164,7 @@ _EXCEPTIONS = "What a GPU does then depends on `debug=True`, so the tracer stops
 @rule(ast.If)
 def _branch(scope: Scope, node: ast.If) -> Step:
     test = condition(scope, node.test)
-    if (known := getattr(test.type, "literal", None)) is not None:
+    if (known := test.literal) is not None:
         return scope.block(node.body if known else node.orelse)
     before, bodies, edges = dict(scope.variables), [], []
     for body in (node.body, node.orelse):

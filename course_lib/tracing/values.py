@@ -80,6 +80,11 @@ def each_view(
     return result
 
 
+def range_length(start: Any, stop: Any, step: Any) -> Any:
+    """How many items each thread's range has. An empty one gives zero or less."""
+    return -((start - stop) // step)
+
+
 def unchanged(value: Any) -> Any:
     return value
 

@@ -14,7 +14,7 @@ from .registry import FUNCTIONS, function
 
 
 def _per_axis(along: Any, scope: Scope, node: ast.Call, ndim: Code) -> Code:
-    axes = getattr(ndim.type, "literal", None)
+    axes = ndim.literal
     if axes not in (1, 2, 3):
         raise Refusal("The number of axes must be the constant 1, 2 or 3.", "not_constant")
     if axes == 1:
