@@ -1,18 +1,22 @@
 """Everything that reaches past Numba's public interface, so that an upgrade breaks one file."""
 
+import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
+from unittest import mock
 
 import numpy as np
-from numba import cuda
+from numba import cloudpickle, cuda, typeof
 from numba.core import sigutils, types
 from numba.core.errors import NumbaError
 from numba.core.typing import Context
 from numba.np.numpy_support import from_dtype
 
 ALIGNMENT = 256  # of every allocation on a GPU
+ByValuePickler: Any = cloudpickle.Pickler
 
 
 @dataclass(frozen=True)
@@ -37,10 +41,23 @@ def device_bytes(value: Any) -> DeviceBytes | None:
     return None
 
 
+def simulated_array(value: Any) -> np.ndarray:
+    """The NumPy array behind any array that a simulated kernel holds."""
+    return value if isinstance(value, np.ndarray) else value._item._ary
+
+
+def _owner(array: np.ndarray) -> np.ndarray:
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array
+
+
+def offset_in_allocation(array: np.ndarray) -> int:
+    return array.ctypes.data - _owner(array).ctypes.data
+
+
 def _simulated(array: np.ndarray) -> DeviceBytes:
-    owner = array
-    while isinstance(owner.base, np.ndarray):
-        owner = owner.base
+    owner = _owner(array)
     whole, start, address = owner.ravel("K").view(np.uint8), owner.ctypes.data, array.ctypes.data
 
     def read(at: int, count: int) -> np.ndarray:
@@ -134,3 +151,50 @@ def declared_types(signature: Any) -> list[Declared]:
         Declared(number_dtype(getattr(t, "dtype", t)), getattr(t, "ndim", None))
         for t in (result or types.none, *arguments)
     ]
+
+
+def is_cuda(jitted: Any) -> bool:
+    """Whether a wrapper is from `cuda.jit`, under either backend, and not from `njit`."""
+    return ".cuda." in type(jitted).__module__
+
+
+def jit_options(kernel: Any) -> dict[str, Any]:
+    return dict(getattr(kernel, "targetoptions", {}))
+
+
+def named_types(names: Sequence[str]) -> tuple[Any, ...]:
+    """Numba's types for names such as `float32[::1]`."""
+    return tuple(sigutils.normalize_signature(f"void({', '.join(names)})")[0])
+
+
+def type_of(value: Any) -> Any:
+    """The type that a launch gives an argument, which may be a simulated device array."""
+    if type(value) is tuple:
+        return types.containers.BaseTuple.from_types([type_of(item) for item in value])
+    array = getattr(value, "_ary", value)
+    try:
+        return typeof(array)
+    except (NumbaError, ValueError):
+        raise TypeError(f"A kernel cannot take a {type(value).__name__}.") from None
+
+
+@contextlib.contextmanager
+def compiling_for(capability: tuple[int, int]) -> Iterator[None]:
+    """numba-cuda asks the current GPU what to build device functions for, and there may be none."""
+    device = SimpleNamespace(compute_capability=capability)
+    with mock.patch("numba.cuda.dispatcher.get_current_device", lambda: device):
+        yield
+
+
+def loaded_resources(kernel: Any, threads: int, shared_bytes: int = 0) -> dict[str, int]:
+    """What the driver says of a kernel that has been launched with one set of argument types."""
+    [loaded] = kernel.overloads.values()
+    function, context = loaded._codelibrary.get_cufunc(), cuda.current_context()
+    return {
+        "registers": int(loaded.regs_per_thread),
+        "stack_bytes": int(loaded.local_mem_per_thread),
+        "shared_bytes": int(loaded.shared_mem_per_block),
+        "blocks": int(
+            context.get_active_blocks_per_multiprocessor(function, threads, shared_bytes)
+        ),
+    }

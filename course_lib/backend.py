@@ -127,5 +127,9 @@ def _load_numba(backend: Backend) -> None:
     _set_simulator(backend.name == "simulator")
     import numba.cuda  # noqa: F401
 
+    if backend.name == "simulator":
+        from . import _bridge
+
+        _bridge.install()
     # The lessons launch tiny grids on purpose, and Numba would warn at each one.
     warnings.filterwarnings("ignore", message=r".*Grid size \d+ will likely result in GPU under")

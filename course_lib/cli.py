@@ -60,6 +60,9 @@ def _parser() -> argparse.ArgumentParser:
     refresh = commands.add_parser("refresh", help="run chapters and save their outputs")
     refresh.add_argument("chapters", nargs="*", help="such as 02 (default: all)")
     refresh.set_defaults(run=_refresh)
+
+    reports = commands.add_parser("reports", help="store the chapters' compiler reports anew")
+    reports.set_defaults(run=_reports)
     return parser
 
 
@@ -125,6 +128,14 @@ def _refresh(options: argparse.Namespace) -> int:
             progress.update(task, description=path.stem)
             chapters.refresh(path)
             progress.advance(task)
+    return 0
+
+
+def _reports(options: argparse.Namespace) -> int:
+    backend.current()
+    from .compiler import shipped
+
+    print(f"Stored {shipped.renew(chapters.find([]))} reports in {shipped.PATH}.")
     return 0
 
 

@@ -5,13 +5,12 @@ Run with GPU_COURSE_BACKEND=none, as `python real_compiler.py lessons` or `... t
 
 import ast
 import importlib
-import inspect
 import json
 import pkgutil
 import sys
-from types import SimpleNamespace
 
-from course_lib import KernelError, _source, chapters, kernels
+from course_lib import KernelError, _numba, _source, chapters, intrinsics, kernels
+from course_lib.compiler.asking import argument_types
 from course_lib.tracing import functions, limits
 from course_lib.tracing.machine import Machine
 from course_lib.tracing.scope import Scope
@@ -29,7 +28,25 @@ FACTORIES = {
     "make_matmul_tiled": [(4,), (8,), (16,), (32,)],
     "make_matmul_lean": [(32,), (4096,)],
     "make_convolve_tiled": [(4, 3), (8, 3), (32, 7)],
+    "make_sum_in_flight": [(8,)],
+    "make_power_sums": [()],
+    "make_count_indexed": [(4,), (256,)],
+    "make_count_compared": [(64,)],
+    "make_count_shared": [(64,)],
+    "make_count_part": [(16,)],
+    "make_lookup_global": [(256,)],
+    "make_lookup_constant": [(64,), (16384,)],
+    "make_walk_registers": [(4,)],
+    "make_lap_reading": [(100,)],
 }
+INSTRUCTIONS = {
+    "loads": b"ld.global",
+    "wide loads": b"ld.global.v4",
+    "wide stores": b"st.global.v4",
+    "constant loads": b"ld.const",
+    "fetches": b"tex.2d",
+}
+NAMES = vars(kernels.arrays) | {name: getattr(intrinsics, name) for name in intrinsics.__all__}
 TOO_MUCH_SHARED = """
 @cuda.jit
 def kernel(x: Vector) -> None:
@@ -45,32 +62,26 @@ def lesson_kernels():
             if name.startswith("make_"):
                 yield from ((f"{name}{sizes}", value(*sizes)) for sizes in FACTORIES[name])
             elif isinstance(value, numba.cuda.dispatcher.CUDADispatcher):
-                yield name, value
+                yield from [] if value.targetoptions.get("device") else [(name, value)]
     for path in chapters.find([]):
         for each in nbformat.read(path, as_version=4).cells:
             for node in ast.parse(each.source).body if each.cell_type == "code" else ():
                 if any("cuda.jit" in ast.unparse(d) for d in getattr(node, "decorator_list", ())):
                     source = f"{ast.unparse(node)}\nkernel = {node.name}\n"
-                    yield f"{path.stem}:{node.name}", cell(source, **vars(kernels.arrays))
-
-
-def signature(function):
-    scalars = {int: "int64", float: "float64"}
-    notes = (p.annotation for p in inspect.signature(function).parameters.values())
-    return f"void({', '.join(scalars.get(note) or note.__metadata__[0] for note in notes)})"
+                    yield f"{path.stem}:{node.name}", cell(source, **NAMES)
 
 
 def build(kernel, capability):
-    """Compile and link, and return the size of the machine code and the loads in the PTX."""
-    numba.cuda.dispatcher.get_current_device = lambda: SimpleNamespace(
-        compute_capability=capability
-    )
-    ptx = cuda.compile_ptx(kernel.py_func, signature(kernel.py_func), cc=capability)[0].encode()
+    """Compile and link, and return the size of the machine code and some counts from the PTX."""
+    with _numba.compiling_for(capability):
+        types = argument_types(kernel.py_func, ())
+        ptx = cuda.compile_ptx(kernel.py_func, types, cc=capability)[0].encode()
     linker = nvjitlink.create(2, ["-arch=sm_{}{}".format(*capability), "-no-cache"])
     try:
         nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx, len(ptx), "kernel")
         nvjitlink.complete(linker)
-        return {"size": nvjitlink.get_linked_cubin_size(linker), "loads": ptx.count(b"ld.global")}
+        counts = {name: ptx.count(text) for name, text in INSTRUCTIONS.items()}
+        return {"size": nvjitlink.get_linked_cubin_size(linker), **counts}
     finally:
         nvjitlink.destroy(linker)
 

@@ -18,6 +18,7 @@ each_chapter = pytest.mark.parametrize("path", CHAPTERS, ids=lambda path: path.s
 @each_chapter
 def test_every_slider_works_at_both_ends(path, monkeypatch):
     monkeypatch.setenv("GPU_COURSE_RECORDING", "h100")  # nbval covers the live experiments
+    monkeypatch.setenv("GPU_COURSE_REPORTS", "shipped")  # and the compiler
     notebook = nbformat.read(path, as_version=4)
     driver = (
         f"import sys; sys.path.append({str(TESTS)!r})\nimport slider_driver\nslider_driver.drive()"

@@ -34,6 +34,23 @@ def test_the_unused_load_really_is_deleted(built):
     assert [built[name]["9.0"]["loads"] for name in ("load_unused", "load_used")] == [0, 1]
 
 
+@pytest.mark.parametrize(
+    ("kernel", "instruction"),
+    [
+        ("lap_global", "wide loads"),
+        ("lap_writing", "wide stores"),
+        ("make_lookup_constant(64,)", "constant loads"),
+        ("rotate_texture", "fetches"),
+    ],
+)
+def test_each_space_is_reached_by_its_own_instruction(built, kernel, instruction):
+    assert built[kernel]["7.5"][instruction] > 0 == built["negate_in_runs"]["7.5"][instruction]
+
+
+def test_weights_under_constant_indices_are_folded_into_the_code(built):
+    assert built["smooth_constant"]["9.0"]["constant loads"] == 0
+
+
 def test_the_tracer_infers_the_types_that_the_compiler_does(python):
     answers = ask(python, "types")
     assert {"refused", "float32", "float64", "uint64"} <= {real for real, _ in answers.values()}

@@ -6,9 +6,9 @@ import json
 import random
 
 from course_lib import measure
+from course_lib._fingerprint import fingerprint
 from course_lib.measure import machine, recording, runner
 from course_lib.measure.experiment import EXPERIMENTS
-from course_lib.measure.fingerprint import fingerprint
 from course_lib.measure.results import Sample, Timing
 
 import pytest

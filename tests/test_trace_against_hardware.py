@@ -8,15 +8,16 @@ from course_lib import trace
 import cases
 import features
 import pytest
-from record import METRICS, checksum
+import spaces
+from record import METRICS, MORE_METRICS, checksum
 
 
 def recorded(name):
     return json.loads((Path(__file__).parent / "launches" / name).read_text(encoding="utf-8"))
 
 
-CASES = cases.CASES | features.CASES
-RECORDED = recorded("h100.json") | recorded("features_h100.json")
+CASES = cases.CASES | features.CASES | spaces.CASES
+RECORDED = recorded("h100.json") | recorded("features_h100.json") | recorded("spaces_h100.json")
 
 # The tracer counts what the source says. In these launches the compiler made other instructions.
 COMPILER_DIFFERS = {
@@ -44,7 +45,8 @@ def test_result_and_counters_match(name):
     case, expected = CASES[name], RECORDED[name]
     args = case.make_args()
     report = trace(case.kernel, case.grid, case.block, *args, shared_bytes=case.shared_bytes)
-    keys = [key for key in METRICS if COMPILER_DIFFERS.get(name, "?") not in key]
+    profiled = METRICS | MORE_METRICS if name in spaces.CASES else METRICS
+    keys = [key for key in profiled if COMPILER_DIFFERS.get(name, "?") not in key]
     assert {key: report.counters[key] for key in keys} == {k: expected["counters"][k] for k in keys}
     assert checksum(args) == pytest.approx(expected["checksum"], rel=ROUNDING.get(name, 0), abs=0)
     assert not [finding for finding in report.findings if finding.is_error]

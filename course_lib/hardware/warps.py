@@ -1,4 +1,4 @@
-"""What one instruction of one warp costs in global and in shared memory.
+"""What one instruction of one warp costs in each memory space.
 
 Each function takes byte addresses with a warp's 32 lanes on the last axis, where a negative
 address marks an idle lane, and returns one count for each warp.
@@ -18,6 +18,23 @@ _LANES = np.arange(WARP)
 def sectors(addresses: ArrayLike) -> np.ndarray:
     """The distinct 32-byte sectors that each warp touches."""
     return _distinct(_warps(addresses) // SECTOR_BYTES)[1].sum(axis=-1)
+
+
+def local_addresses(offsets: ArrayLike) -> np.ndarray:
+    """Where each lane's byte `offset` of its own local memory is. Words interleave by lane."""
+    own = _warps(offsets)
+    word, byte = np.divmod(own, BANK_BYTES)
+    return np.where(own < 0, -1, (word * WARP + _LANES) * BANK_BYTES + byte)
+
+
+def local_sectors(offsets: ArrayLike, itemsize: int = 4) -> np.ndarray:
+    """The sectors that each warp touches, given byte offsets into each lane's own local memory."""
+    return sectors(local_addresses(offsets)) * -(-itemsize // BANK_BYTES)
+
+
+def constant_passes(addresses: ArrayLike) -> np.ndarray:
+    """The passes that the constant cache needs to serve each warp: one for each address."""
+    return _distinct(_warps(addresses))[1].sum(axis=-1)
 
 
 def wavefronts(addresses: ArrayLike, itemsize: int = 4, store: bool = False) -> np.ndarray:

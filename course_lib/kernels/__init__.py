@@ -3,7 +3,9 @@
 A `make_` function builds a kernel around sizes that the compiler must know in advance.
 """
 
-from .arrays import Indices, Matrix, Vector
+from .arrays import Bytes, Handle, Indices, Longs, Matrix, Vector
+from .bandwidth import add_to_lines, make_lap_reading
+from .banks import negate_staged, read_banks
 from .coalescing import (
     column_sums,
     copy_strided,
@@ -16,8 +18,18 @@ from .coalescing import (
     momentum_from_structures,
     row_sums,
 )
+from .constant import (
+    lookup_table,
+    make_lookup_constant,
+    make_lookup_global,
+    smooth_constant,
+    smooth_global,
+)
 from .convolution import convolve_naive, make_convolve_tiled
+from .cpu import cpu_chase
 from .first import negate_dealt, negate_in_runs
+from .latency import chase, link, timed_chase
+from .local import make_count_compared, make_count_indexed, make_count_part, make_count_shared
 from .locality import (
     cpu_sum_by_columns,
     cpu_sum_by_rows,
@@ -29,37 +41,86 @@ from .locality import (
     serial_softmax,
 )
 from .matmul import make_matmul_lean, make_matmul_tiled, matmul_naive
-from .transpose import transpose_strided_loads, transpose_strided_stores
+from .reduction import sum_halves, sum_neighbours, sum_shuffles, warp_sum
+from .registers import (
+    make_power_sums,
+    make_sum_in_flight,
+    polynomial_in_float64,
+    polynomial_in_memory,
+    polynomial_in_register,
+)
+from .texture import rotate_plain, rotate_texture
+from .transpose import (
+    transpose_padded,
+    transpose_strided_loads,
+    transpose_strided_stores,
+    transpose_swizzled,
+    transpose_tiled,
+)
 
 __all__ = [
+    "Bytes",
+    "Handle",
     "Indices",
+    "Longs",
     "Matrix",
     "Vector",
+    "add_to_lines",
+    "chase",
     "column_sums",
     "convolve_naive",
     "copy_strided",
     "copy_x_along_rows",
     "copy_x_down_columns",
+    "cpu_chase",
     "cpu_sum_by_columns",
     "cpu_sum_by_rows",
     "gather",
+    "link",
     "load_unused",
     "load_used",
+    "lookup_table",
     "make_convolve_tiled",
+    "make_count_compared",
+    "make_count_indexed",
+    "make_count_part",
+    "make_count_shared",
+    "make_lap_reading",
+    "make_lookup_constant",
+    "make_lookup_global",
     "make_matmul_lean",
     "make_matmul_tiled",
+    "make_power_sums",
+    "make_sum_in_flight",
     "matmul_naive",
     "momentum_from_arrays",
     "momentum_from_structures",
     "negate_dealt",
     "negate_in_runs",
+    "negate_staged",
+    "polynomial_in_float64",
+    "polynomial_in_memory",
+    "polynomial_in_register",
+    "read_banks",
     "reread",
+    "rotate_plain",
+    "rotate_texture",
     "row_sums",
     "serial_matmul_ijk",
     "serial_matmul_ikj",
     "serial_matmul_jki",
     "serial_matmul_tiled",
     "serial_softmax",
+    "smooth_constant",
+    "smooth_global",
+    "sum_halves",
+    "sum_neighbours",
+    "sum_shuffles",
+    "timed_chase",
+    "transpose_padded",
     "transpose_strided_loads",
     "transpose_strided_stores",
+    "transpose_swizzled",
+    "transpose_tiled",
+    "warp_sum",
 ]

@@ -1,4 +1,4 @@
-"""Names for the arrays that kernels take. The compile test derives signatures from them."""
+"""Names for the arrays that kernels take. The compiler's report derives signatures from them."""
 
 from typing import Annotated
 
@@ -7,3 +7,6 @@ import numpy as np
 Vector = Annotated[np.ndarray, "float32[::1]"]
 Matrix = Annotated[np.ndarray, "float32[:, ::1]"]
 Indices = Annotated[np.ndarray, "int32[::1]"]
+Bytes = Annotated[np.ndarray, "uint8[:, ::1]"]
+Longs = Annotated[np.ndarray, "int64[::1]"]
+Handle = Annotated[np.uint64, "uint64"]  # of a texture

@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .fingerprint import fingerprint
+from .._fingerprint import fingerprint
 from .results import Sample
+
+_MAY_BE_ZERO = ("offset", "degrees", "carve_out", "streams", "stack_bytes")
 
 Body = Callable[..., Iterator[Sample]]
 
@@ -36,7 +38,7 @@ class Experiment:
             for param in self.params:
                 if param not in sample.params:
                     return f"a sample labelled {sample.label!r} has no {param!r}"
-                if sample.params[param] == 0 and param != "offset":
+                if sample.params[param] == 0 and param not in _MAY_BE_ZERO:
                     return f"a sample labelled {sample.label!r} has {param!r} of zero"
         return None
 

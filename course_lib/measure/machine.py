@@ -47,3 +47,8 @@ def software() -> dict[str, str]:
     if driver := _probe.driver().cuda_version:
         versions["driver-cuda"] = driver
     return versions
+
+
+def sm_limit(name: str) -> int:
+    """One of the driver's limits for an SM, such as `THREADS` or `SHARED_MEMORY`."""
+    return int(getattr(cuda.get_current_device(), f"MAX_{name}_PER_MULTIPROCESSOR"))

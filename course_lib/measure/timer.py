@@ -1,7 +1,7 @@
 """The course's one timer. Nothing is timed until its result has been checked."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numba import cuda
@@ -26,7 +26,7 @@ def time_gpu(launch: Callable[[], object], check: Callable[[], object]) -> Timin
     `check()` runs after the first launch and must return true if the result is right.
     """
     require_gpu()
-    _checked_first_run(launch, check)
+    run_checked(launch, check)
     began = time.perf_counter()
     while time.perf_counter() - began < _WARM_UP:
         launch()
@@ -36,7 +36,7 @@ def time_gpu(launch: Callable[[], object], check: Callable[[], object]) -> Timin
 
 def time_host(call: Callable[[], object], check: Callable[[], object]) -> Timing:
     """Time `call()` with the CPU's clock, after one checked call."""
-    _checked_first_run(call, check)
+    run_checked(call, check)
     return _repeat(lambda: host_seconds(call))
 
 
@@ -85,7 +85,7 @@ class _Stopwatch:
         )
 
 
-def _checked_first_run(run: Callable[[], object], check: Callable[[], object]) -> None:
+def run_checked(run: Callable[[], object], check: Callable[[], object]) -> None:
     run()
     if not check():
         raise MeasurementError("The result failed its check, so it was not timed.")
@@ -95,6 +95,14 @@ def _repeat(once: Callable[[], float]) -> Timing:
     seconds: list[float] = []
     while len(seconds) < _MIN_RUNS or (len(seconds) < _MAX_RUNS and sum(seconds) < _BUDGET):
         seconds.append(once())
-    # Five digits are more than the clocks resolve, and keep recordings readable.
-    median, low, high = (float(f"{s:.5g}") for s in np.percentile(seconds, [50, 10, 90]))
+    return summary(seconds)
+
+
+def summary(seconds: Sequence[float]) -> Timing:
+    median, low, high = map(rounded, np.percentile(seconds, [50, 10, 90]))
     return Timing(median, low, high, len(seconds))
+
+
+def rounded(value: float) -> float:
+    """Five digits are more than the clocks resolve, and keep recordings readable."""
+    return float(f"{value:.5g}")

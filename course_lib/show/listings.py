@@ -3,12 +3,13 @@
 import difflib
 import html
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from .. import _source
 from .._table import Table
+from ..compiler import reports
 from ..tracing import Report, display
 from . import style
 
@@ -61,9 +62,17 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], note: str = "") 
     return Table(header, [list(row) for row in rows], note)
 
 
+def compiled(named: Mapping[str, reports.Report]) -> Table:
+    """Several of the compiler's reports in one table."""
+    return reports.table(dict(named))
+
+
 _COLUMNS = {
     "Global sectors": (("global_load_sectors", "global_store_sectors"), style.DRAM),
     "Shared wavefronts": (("shared_load_wavefronts", "shared_store_wavefronts"), style.SHARED),
+    "Local sectors": (("local_load_sectors", "local_store_sectors"), style.DRAM),
+    "Constant passes": (("constant_load_passes",), style.L2),
+    "Texture fetches": (("texture_fetches",), style.L2),
     "Atomics": (("global_atomics", "shared_atomics"), style.AMBER),
     "FLOPs": (("flops",), style.REGISTERS),
 }

@@ -4,43 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import NullFormatter
 
 from .._table import format_cell
 from ..measure.results import Result, Sample
 from . import style
+from .marks import PLAIN, origins, plot_bars, plot_rates
 from .picture import Frame, base2_axis, drawing, label_ends
-
-_PLAIN = FuncFormatter(
-    lambda value, _: f"{value:,.0f}" if value >= 1 or not value else f"{value:g}"
-)
-
-
-def _footer(*results: Result) -> str:
-    return "; ".join(dict.fromkeys(result.origin for result in results))
-
-
-def _rates(axes: Axes, xs: Any, samples: Sequence[Sample], amount: str, colour: str) -> np.ndarray:
-    """Plots billions of `amount` per second with their spread, and returns the medians."""
-    work = np.array([sample.params[amount] for sample in samples]) / 1e9
-    times = np.array([(s.timing.median, s.timing.high, s.timing.low) for s in samples]).T
-    median, slow, fast = work / times
-    axes.vlines(xs, slow, fast, color=colour)
-    axes.plot(xs, median, color=colour, **style.MEASURED)
-    axes.yaxis.set_major_formatter(_PLAIN)
-    axes.grid(axis="y", visible=True)
-    return median
-
-
-def _bars(
-    axes: Axes, values: Sequence[float], texts: Sequence[str], ends: Any, **look: Any
-) -> None:
-    axes.barh(range(len(values)), values, 0.62, **look)
-    for row, (end, text) in enumerate(zip(ends, texts, strict=True)):
-        axes.annotate(text, (end, row), (4, 0), textcoords="offset points", va="center")
-    axes.set(ylim=(len(values) - 0.5, -0.5), xlim=(0, 1.35 * max(ends) or 1), xticks=[], yticks=[])
-    axes.spines["bottom"].set_visible(False)
 
 
 @drawing
@@ -69,14 +39,14 @@ def timings(
     )
     margin = 0.35 + 0.072 * max(map(len, labels))
     *others, axes = frame.panels([1, 1] if counted else [1], margin, 0.15, 0.7, 0.3, 0.3)
-    _bars(axes, medians, texts, [timing.high for timing in times], color="#777777")
+    plot_bars(axes, medians, texts, [timing.high for timing in times], color="#777777")
     axes.hlines(range(len(times)), [t.low for t in times], [t.high for t in times], color=style.INK)
     sizes = "".join(f", {name} = {value:,}" for name, value in params.items())
     axes.set_title(f"Measured: time{sizes}", loc="left")
     if counted:
         counts = list(counted.values())
         look = {"facecolor": "#cfe3f0", "edgecolor": style.DRAM, "linestyle": "--"}
-        _bars(others[0], counts, [format_cell(count) for count in counts], counts, **look)
+        plot_bars(others[0], counts, [format_cell(count) for count in counts], counts, **look)
         others[0].set_title(f"Counted: {unit}", loc="left")
         frame.alt += f" Counted {unit}: {', '.join(map(format_cell, counts))}."
     frame.figure.axes[0].set_yticks(range(len(labels)), labels)
@@ -99,7 +69,7 @@ def working_set(result: Result) -> Frame:
         "size of L2.",
     )
     [axes] = frame.panels(left=0.85, right=0.35)
-    rates = _rates(axes, sizes, samples, "bytes", style.INK)
+    rates = plot_rates(axes, sizes, samples, "bytes", style.INK)
     low, high = sizes[0] / 1.15, sizes[-1] * 1.15
     for start, stop, colour, name in (
         (low, l2, style.L2, "fits in L2"),
@@ -141,11 +111,11 @@ def sweep(
     frame = Frame(
         f"The worst {param} keeps {worst.rate() / samples[0].rate():.0%} of the speed of "
         f"{param} {xs[0]}",
-        _footer(result, ceilings or result),
+        origins(result, ceilings or result),
         f"Measured useful bandwidth against {param}, with the counted model dashed.",
     )
     [axes] = frame.panels(left=0.85, right=1.75)
-    ends = {"measured": (_rates(axes, xs, samples, "bytes", style.INK)[-1], style.INK)}
+    ends = {"measured": (plot_rates(axes, xs, samples, "bytes", style.INK)[-1], style.INK)}
     for depth, ((name, shares), colour) in enumerate(
         zip(models.items(), style.SERIES[1:], strict=False)
     ):
@@ -179,7 +149,9 @@ def size_sweep(result: Result, labels: Sequence[str], n: int) -> Frame:
     axes, bars = frame.panels([1.8, 1], left=0.85, right=0.15, top=0.65, gap=1.35)
     ends, at_n = {}, []
     for label, colour in zip(labels, style.SERIES, strict=False):
-        rates = _rates(axes, sizes, [result.one(label, n=size) for size in sizes], "flops", colour)
+        rates = plot_rates(
+            axes, sizes, [result.one(label, n=size) for size in sizes], "flops", colour
+        )
         ends[label] = rates[-1], colour
         at_n.append(rates[sizes.index(n)])
     axes.axvline(n, color=style.MUTED, linewidth=0.8)
@@ -187,7 +159,7 @@ def size_sweep(result: Result, labels: Sequence[str], n: int) -> Frame:
     axes.set(xlabel="n, for n×n matrices", ylabel="arithmetic rate (GFLOP/s)")
     axes.set_ylim(bottom=0)
     label_ends(axes, ends)
-    _bars(bars, at_n, [f"{rate:,.0f}" for rate in at_n], at_n, color=style.SERIES[: len(at_n)])
+    plot_bars(bars, at_n, [f"{rate:,.0f}" for rate in at_n], at_n, color=style.SERIES[: len(at_n)])
     bars.set_title(f"GFLOP/s at n = {n:,}", loc="left")
     bars.set_yticks(range(len(labels)), labels)
     bars.tick_params(length=0)
@@ -204,7 +176,7 @@ def roofline(ceilings: Result, result: Result, intensity: Mapping[str, float], n
     frame = Frame(
         f"The fastest, {best.label}, reaches {best.rate('flops') / 1e9 / peak:.0%} of the "
         "arithmetic roof",
-        f"{_footer(result, ceilings)}. n = {n:,}",
+        f"{origins(result, ceilings)}. n = {n:,}",
         "A sloping memory roof meets a flat arithmetic roof. Each kernel is a point, further "
         "right if it does more arithmetic for each byte that it requests.",
     )
@@ -225,13 +197,13 @@ def roofline(ceilings: Result, result: Result, intensity: Mapping[str, float], n
     rates = []
     for label, sample in samples.items():
         x = intensity[label]
-        rates += list(_rates(axes, [x], [sample], "flops", style.ACCENT))
+        rates += list(plot_rates(axes, [x], [sample], "flops", style.ACCENT))
         offset = (0, 7) if rates[-1] > x * bandwidth else (6, -13)
         axes.annotate(label, (x, rates[-1]), offset, textcoords="offset points", ha="center")
     powers = range(round(np.log2(low)), int(np.log2(high)) + 1)
     base2_axis(axes, [2.0**power for power in powers], "{:g}".format)
     axes.set(yscale="log", xlim=(low, high), ylim=(min(low * bandwidth, *rates) / 1.3, 2.2 * peak))
-    axes.yaxis.set(major_formatter=_PLAIN, minor_formatter=NullFormatter())
+    axes.yaxis.set(major_formatter=PLAIN, minor_formatter=NullFormatter())
     axes.set(
         xlabel="arithmetic intensity (FLOPs per byte requested)", ylabel="arithmetic rate (GFLOP/s)"
     )

@@ -10,7 +10,9 @@ REGISTERS = "#cc79a7"
 SHARED = "#009e73"  # and L1, which is the same store
 L2 = "#56b4e9"
 DRAM = "#0072b2"
-SPACE = {"global": DRAM, "shared": SHARED}
+SPACE = {"register": REGISTERS, "shared": SHARED} | dict.fromkeys(
+    ("global", "local", "constant", "texture"), DRAM
+)
 
 INK, MUTED = "#222222", "#666666"
 ACCENT, AMBER = "#d55e00", "#e69f00"

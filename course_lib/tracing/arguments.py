@@ -64,9 +64,12 @@ class Arguments:
         elif id(value) in self._placed:
             memory, layout = self._placed[id(value)]
         else:
+            cure = (
+                "pass its `handle`" if hasattr(value, "handle") else "convert a list with np.array"
+            )
             raise Refusal(
                 f"The argument `{name}` is a {type(value).__name__}. A kernel takes arrays, "
-                "numbers and tuples of them: convert a list with np.array."
+                f"numbers and tuples of them: {cure}."
             )
         root = self._machine.add_root(name, name, memory, *layout)
         return Array(root.dtype, len(root.shape), frozenset([root])), View.of(root)

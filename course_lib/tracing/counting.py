@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..hardware import SECTOR_BYTES, WARP, sectors
+from ..hardware import SECTOR_BYTES, WARP, constant_passes, local_sectors, sectors
 from ..hardware.warps import BANK_BYTES, wavefronts_and_least
 from .diagnostics import Place
 from .memory import Access, Observer, Root, Site
@@ -16,8 +16,8 @@ _REMEMBERED_WARPS = 32  # one block's
 _COSTS = {
     "global": ("sectors",),
     "shared": ("wavefronts", "conflicts"),
-    "local": (),
-    "constant": (),
+    "local": ("sectors",),
+    "constant": ("passes",),
 }
 
 COUNTERS = (
@@ -27,6 +27,8 @@ COUNTERS = (
         for operation in (("load",) if space == "constant" else ("load", "store"))
         for unit in ("requests", *costs, "elements", "bytes")
     ),
+    "texture_requests",
+    "texture_fetches",
     "global_atomics",
     "shared_atomics",
     "flops",
@@ -42,18 +44,21 @@ class Cost:
 
     def __init__(self) -> None:
         self.requests = self.elements = self.bytes = 0
-        self.passes = 0  # sectors in global memory, wavefronts in shared
+        self.passes = 0  # sectors, wavefronts or constant passes
         self.least = 0  # the passes if the lanes were side by side
 
     def counters(self, space: str, operation: str) -> Counter[str]:
         if operation == "atomic":
             return Counter({f"{space}_atomics": self.elements})
+        if space == "texture":
+            return Counter(texture_requests=self.requests, texture_fetches=self.elements)
         totals = {
             "requests": self.requests,
             "elements": self.elements,
             "bytes": self.bytes,
             "sectors": self.passes,
             "wavefronts": self.passes,
+            "passes": self.passes,
             "conflicts": self.passes - self.least,
         }
         units = ("requests", "elements", "bytes", *_COSTS[space])
@@ -76,10 +81,11 @@ class Counting(Observer):
         cost.requests += lanes.warps
         cost.elements += lanes.count
         cost.bytes += lanes.count * access.itemsize
-        if not _COSTS[space] or access.site.operation == "atomic":
+        if space == "texture" or access.site.operation == "atomic":
             return
         one_address = access.address.shape[-1:] in ((), (1,))
-        if one_address and (space == "global" or access.itemsize <= BANK_BYTES):
+        narrow = space != "shared" or access.itemsize <= BANK_BYTES
+        if one_address and narrow and space != "local":
             cost.passes += lanes.warps
             cost.least += lanes.warps
             return
@@ -87,6 +93,11 @@ class Counting(Observer):
         if space == "global":
             cost.passes += int(sectors(warps).sum()) * copies
             cost.least += int((-(-lanes.per_warp * access.itemsize // SECTOR_BYTES)).sum())
+        elif space == "local":
+            cost.passes += int(local_sectors(warps, access.itemsize).sum()) * copies
+        elif space == "constant":
+            cost.passes += int(constant_passes(warps).sum()) * copies
+            cost.least += lanes.warps
         else:
             storing = access.site.operation == "store"
             count = self._remembered if len(warps) <= _REMEMBERED_WARPS else _wavefronts

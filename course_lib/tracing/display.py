@@ -9,7 +9,7 @@ from .._table import Table, many
 if TYPE_CHECKING:
     from .report import Report
 
-_UNITS = {"global": "sectors", "shared": "wavefronts"}
+_UNITS = {"global": "sectors", "shared": "wavefronts", "local": "sectors", "constant": "passes"}
 
 
 def text(report: "Report") -> str:
@@ -41,14 +41,16 @@ def _heading(report: "Report") -> str:
 def _traffic(report: "Report") -> Table:
     rows: list[list[Any]] = []
     for array in report.array_info:
-        counters, unit = report.arrays[array.name], _UNITS.get(array.space)
+        counters = report.arrays[array.name]
         for operation in ("load", "store"):
             prefix = f"{array.space}_{operation}_"
             if requests := counters.get(prefix + "requests"):
                 row = [array.name, f"{array.space} {operation}", counters[prefix + "elements"]]
-                cost = counters[prefix + unit] if unit else 0
-                costs = [f"{cost:,} {unit}", cost / requests] if unit else [None, None]
-                rows.append([*row, requests, *costs])
+                cost = counters[prefix + (unit := _UNITS[array.space])]
+                rows.append([*row, requests, f"{cost:,} {unit}", cost / requests])
+        if fetches := counters["texture_fetches"]:
+            requests = counters["texture_requests"]
+            rows.append([array.name, "texture fetch", fetches, requests, None, None])
         if atomics := counters.get(f"{array.space}_atomics"):
             rows.append([array.name, f"{array.space} atomic", atomics, None, None, None])
     nouns = {"flops": "floating-point operation", "barriers": "barrier"}

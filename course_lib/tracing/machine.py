@@ -81,7 +81,7 @@ class Machine:
         root = self.roots[key] = Root(name, memory, *layout)
         if memory not in self.memories:
             self.memories.append(memory)
-        if memory.space != "global":
+        if memory.space in limits.SPACE_BYTES:
             limits.check_space(memory.space, self.memories)
         elif root.dtype in (np.float64, np.complex128):
             self.wants_float64 = True

@@ -9,7 +9,7 @@ import numpy as np
 from .diagnostics import Place
 from .threads import Batch, Lanes
 
-Space = Literal["global", "shared", "local", "constant"]
+Space = Literal["global", "shared", "local", "constant", "texture"]
 
 _WIDEST = 16
 
@@ -25,6 +25,7 @@ class Memory:
         self.read_only = space == "constant"
         self.may_change = False  # some line could store to it
         self.changed = False
+        self.alignment = _WIDEST  # that its start is sure to have
         self.granule = _WIDEST  # every access covers whole granules
 
     def allow(self, itemsize: int) -> None:

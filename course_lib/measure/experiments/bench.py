@@ -17,6 +17,11 @@ def random(*shape: int, seed: int = 0) -> tuple[np.ndarray, Any]:
     return host, cuda.to_device(host)
 
 
+def repeated(host: np.ndarray, copies: int) -> Any:
+    """A matrix repeated side by side on the device, so that a small sum on the CPU checks it."""
+    return cuda.to_device(np.tile(host, (1, copies)))
+
+
 def poisoned(shape: tuple[int, ...]) -> Any:
     """A device array of NaN, which fails any check unless a kernel writes all of it."""
     flat = cuda.device_array(int(np.prod(shape)), np.float32)

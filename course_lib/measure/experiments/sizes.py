@@ -4,7 +4,7 @@ import math
 
 from ..results import Gpu
 
-MIB = 1 << 20
+KIB, MIB = 1 << 10, 1 << 20
 FLOAT_BYTES = 4
 BLOCK = 256
 
@@ -34,3 +34,9 @@ def largest_product(gpu: Gpu) -> int:
 
 def blocks(count: int, per_block: int = BLOCK) -> int:
     return -(-count // per_block)
+
+
+def doublings(low: float, high: float, steps: int, multiple: int) -> list[int]:
+    """Sizes from `low` to `high`, `steps` of them to a doubling, each rounded to `multiple`."""
+    count = math.floor(steps * math.log2(high / low) + 1e-9)
+    return sorted({round(low * 2 ** (n / steps) / multiple) * multiple for n in range(count + 1)})

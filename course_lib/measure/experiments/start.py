@@ -9,7 +9,7 @@ from numba import cuda
 from ... import kernels
 from ..experiment import experiment
 from ..results import Gpu, Sample, Timing
-from ..timer import host_seconds, time_host
+from ..timer import host_seconds, rounded, time_host
 from .bench import matches, poisoned, random, timed_kernel
 from .sizes import BLOCK, blocks, stream_floats
 
@@ -37,7 +37,7 @@ def five_clocks(gpu: Gpu) -> Iterator[Sample]:
         launch(x, y)
         cuda.synchronize()
 
-    first = float(f"{host_seconds(launch_and_wait):.5g}")
+    first = rounded(host_seconds(launch_and_wait))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message=".*Host array used in CUDA kernel")
         copying = time_host(lambda: launch(host, on_host), lambda: (on_host == expected).all())

@@ -41,7 +41,10 @@ def ceilings(gpu: Gpu) -> Iterator[Sample]:
     """The two roofs of the roofline: bytes per second, and float32 operations per second."""
     host, x = random(stream_floats(gpu))
     yield Sample("copy", {"bytes": 2 * host.nbytes}, timed_copy(host, x))
+    yield multiply_adds(gpu)
 
+
+def multiply_adds(gpu: Gpu) -> Sample:
     host, x = random(gpu.multiprocessors * 8192)
     rounds = 256
     steps = rounds * STEPS_PER_ROUND
@@ -52,4 +55,4 @@ def ceilings(gpu: Gpu) -> Iterator[Sample]:
         multiply_add_chains, blocks(x.size), BLOCK, (x,), expected, (rounds,), rtol=1e-3
     )
     work = {"bytes": 2 * host.nbytes, "flops": 2 * CHAINS * steps * x.size}
-    yield Sample("multiply-add", work, timing)
+    return Sample("multiply-add", work, timing)

@@ -10,6 +10,7 @@ from ..memory import Space
 # Misalignment and narrow blocks cost a sector or two a request, and are not worth a remark.
 _SECTOR_RATIO, _SPARE_SECTORS = 2, 3
 _WAVEFRONT_RATIO = 1.25
+_PASS_RATIO = 4
 
 # For each space: the kind of finding, the unit of cost, and the cure.
 _WASTE = {
@@ -24,6 +25,12 @@ _WASTE = {
         "wavefronts",
         "Its lanes want different words of one bank. Make neighbouring threads use neighbouring "
         "elements, or change the length of the array's rows: odd, if lanes go down a column.",
+    ),
+    "constant": (
+        "serialised_constant",
+        "passes",
+        "Constant memory serves one address at a time. If lanes need different elements, pass the "
+        "table as an argument, or copy it to shared memory.",
     ),
 }
 
@@ -52,7 +59,9 @@ def _is_wasteful(space: str, cost: Cost, least: int) -> bool:
     if space == "global":
         spare = cost.passes - least
         return cost.passes >= _SECTOR_RATIO * least and spare > _SPARE_SECTORS * cost.requests
-    return cost.passes >= _WAVEFRONT_RATIO * least > 0
+    # A local array may be in registers, which only the compiler knows: so it gets no advice.
+    ratio = {"shared": _WAVEFRONT_RATIO, "constant": _PASS_RATIO}.get(space, 0)
+    return cost.passes >= ratio * least > 0
 
 
 def _float64(machine: Machine, foreign: set[str]) -> None:

@@ -22,6 +22,11 @@ def report_undefined_shuffle(machine: Machine, place: Place, what: str) -> None:
     machine.findings.add(("shuffle", place), "uninitialized_read", place, message)
 
 
+def _holds_nan(values: np.ndarray) -> bool:
+    wide = values.dtype.kind == "V"  # four floats, from store4
+    return bool(np.isnan(np.ascontiguousarray(values).view(np.float32) if wide else values).any())
+
+
 class UnwrittenReads(Observer):
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
@@ -42,7 +47,7 @@ class UnwrittenReads(Observer):
     def access(self, access: Access) -> None:
         memory, undefined = access.root.memory, self._machine.undefined_shuffle
         storing = undefined and access.value is not None and memory.space == "global"
-        if undefined and storing and np.isnan(access.lanes.pick(access.value)).any():
+        if undefined and storing and _holds_nan(access.lanes.pick(access.value)):
             report_undefined_shuffle(self._machine, *undefined)
         if memory not in self._written or self._complete.get(memory):
             return

@@ -45,7 +45,9 @@ def _shape(node: ast.Call, code: Code, space: Space) -> tuple[int, ...]:
     return shape
 
 
-def _declare(scope: Scope, node: ast.Call, space: Space, shape: Code, dtype: Code) -> Root:
+def _declare(
+    scope: Scope, node: ast.Call, space: Space, shape: Code, dtype: Code, alignment: Code | None
+) -> Root:
     """One array for each declaration in the source, however often it runs."""
     machine, element, sizes = scope.machine, element_dtype(dtype), _shape(node, shape, space)
     key = node, element, sizes
@@ -55,6 +57,7 @@ def _declare(scope: Scope, node: ast.Call, space: Space, shape: Code, dtype: Cod
             sizes = (memory.size // element.itemsize,)
         else:
             memory = Memory(space, math.prod(sizes) * element.itemsize)
+            memory.alignment = (alignment and alignment.literal) or element.itemsize
         name = scope.names.get(node, f"{space} array on line {node.lineno}")
         machine.add_root(key, name, memory, element, sizes, c_strides(sizes, element.itemsize))
     return machine.roots[key]
@@ -68,7 +71,7 @@ def _type(root: Root) -> Array:
 def _shared(
     scope: Scope, node: ast.Call, shape: Code, dtype: Code, alignment: Code | None = None
 ) -> Code:
-    root = _declare(scope, node, "shared", shape, dtype)
+    root = _declare(scope, node, "shared", shape, dtype, alignment)
     return constant(_type(root), View.of(root))
 
 
@@ -76,7 +79,7 @@ def _shared(
 def _local(
     scope: Scope, node: ast.Call, shape: Code, dtype: Code, alignment: Code | None = None
 ) -> Code:
-    root = _declare(scope, node, "local", shape, dtype)
+    root = _declare(scope, node, "local", shape, dtype, alignment)
     view = View.of(root)
 
     def run(frame: Frame, lanes: Lanes) -> View:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _source
+from . import _source
 
 _IGNORED_FIELDS = {"annotation", "returns", "type_comment", "type_params", "kind", "ctx"}
 

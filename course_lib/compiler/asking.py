@@ -1,0 +1,100 @@
+"""Gets a kernel's report from the best source that this machine has."""
+
+import inspect
+import os
+import re
+from numbers import Integral
+from types import FunctionType
+from typing import Any
+
+from numba import cuda
+
+from .. import _numba, _probe, _source, backend
+from .._fingerprint import fingerprint
+from . import shipped
+from .build import build
+from .reports import CompilerError, Report, Status
+from .worker import build_apart
+
+VARIABLE = "GPU_COURSE_REPORTS"
+DEFAULT_CAPABILITY = "9.0"  # the GPU of the default recording
+_SCALARS = {int: "int64", float: "float64", bool: "boolean"}
+
+built: dict[str, dict[str, Any]] = {}  # what this process has compiled, as `shipped` stores it
+
+
+def report(
+    kernel: Any, *args: Any, max_registers: int | None = None, capability: str | None = None
+) -> Report:
+    """The compiler's report on `kernel`, for arguments like `args`, or else for its annotations.
+
+    `max_registers` replaces the kernel's own cap. `capability` is this GPU's, or else "9.0".
+    """
+    function = _source.python_function(kernel)
+    if function is None or not _numba.is_cuda(kernel):
+        raise TypeError(f"report needs a function decorated with @cuda.jit, not {kernel!r}.")
+    options = _numba.jit_options(kernel)
+    if max_registers is not None:
+        options["max_registers"] = max_registers
+    cap = options.get("max_registers")
+    if cap is not None and not (isinstance(cap, Integral) and 1 <= int(cap) <= 255):
+        raise ValueError(f"max_registers is {cap!r}; it must be a whole number from 1 to 255.")
+    if capability is not None and not re.fullmatch(r"\d+\.\d", str(capability)):
+        raise ValueError(f'capability is {capability!r}; give one such as "7.5" or "9.0".')
+    types = argument_types(function, args)
+    only_shipped = os.environ.get(VARIABLE) == "shipped" or not _probe.has_compiler()
+    here = None if only_shipped else _this_capability()
+    capability = str(capability or here or DEFAULT_CAPABILITY)
+    key = _key(kernel, types, cap, capability)
+    status: Status = "shipped" if only_shipped else "live" if capability == here else "offline"
+    if only_shipped:
+        figures = shipped.load().get(key)
+        if figures is None:
+            raise CompilerError(
+                f"There is no stored report for this {function.__name__}, and "
+                + (f"{VARIABLE} is shipped." if _probe.has_compiler() else _NO_COMPILER)
+            )
+    else:
+        make = build if status == "live" else build_apart
+        figures = built[key] = make(function, options, types, capability)
+    return Report(function.__name__, capability, status=status, **figures)
+
+
+_NO_COMPILER = (
+    "numba-cuda, which holds the compiler, is not installed. It exists for Linux and Windows, and "
+    "needs no GPU. Elsewhere, only the chapters' own kernels have reports; `trace` still works."
+)
+
+
+def _this_capability() -> str | None:
+    if backend.current().name != "gpu":
+        return None
+    return "{}.{}".format(*cuda.get_current_device().compute_capability)
+
+
+def _key(kernel: Any, types: tuple[Any, ...], cap: Any, capability: str) -> str:
+    try:
+        code = fingerprint([kernel])
+    except _source.NoSourceError:
+        code = "no source"
+    return f"{kernel.py_func.__name__} {code} {capability} cap={cap} {', '.join(map(str, types))}"
+
+
+def argument_types(function: FunctionType, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    signature = inspect.signature(function)
+    if args:
+        try:
+            signature.bind(*args)
+        except TypeError as error:
+            raise TypeError(f"The arguments do not fit {function.__name__}: {error}.") from None
+        return tuple(map(_numba.type_of, args))
+    names = []
+    for name, parameter in signature.parameters.items():
+        note = parameter.annotation
+        names.append(_SCALARS.get(note) or getattr(note, "__metadata__", [None])[0])
+        if not isinstance(names[-1], str):
+            raise TypeError(
+                f"The type of `{name}` is not known. Pass example arguments, as in "
+                f"report({function.__name__}, x, y), or annotate it as Vector, Matrix, int or so."
+            )
+    return _numba.named_types(names)

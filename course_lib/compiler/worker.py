@@ -1,0 +1,113 @@
+"""Builds kernels in a second process, because one that runs the simulator cannot compile.
+
+A kernel is sent by value, with all that it names, and is decorated afresh on arrival. The process
+starts at the first request, and stays for the next.
+"""
+
+import atexit
+import contextlib
+import functools
+import io
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+from numba import cuda
+
+from .. import _numba, _source, backend, intrinsics
+from .build import build
+from .reports import CompilerError
+
+_turn = threading.Lock()
+
+
+class _Packer(_numba.ByValuePickler):
+    def reducer_override(self, value: Any) -> Any:
+        if function := _source.python_function(value):
+            options = _numba.jit_options(value) if _numba.is_cuda(value) else None
+            return _decorated, (function, options)
+        if name := _intrinsic_name(value):
+            return getattr, (intrinsics, name)
+        return super().reducer_override(value)
+
+
+def _intrinsic_name(value: Any) -> str | None:
+    return next((name for name in intrinsics.__all__ if getattr(intrinsics, name) is value), None)
+
+
+def _decorated(function: FunctionType, options: dict[str, Any] | None) -> Any:
+    return numba.njit(function) if options is None else cuda.jit(**options)(function)
+
+
+def build_apart(function: FunctionType, *rest: Any) -> dict[str, Any]:
+    """As `build`."""
+    request = io.BytesIO()
+    try:
+        _Packer(request).dump((function, *rest))
+    except Exception as error:
+        raise CompilerError(
+            f"{function.__name__} names something that cannot be compiled into it ({error})."
+        ) from None
+    with _turn:
+        process = _process()
+        assert process.stdin and process.stdout
+        try:
+            pickle.dump((sys.path, request.getvalue()), process.stdin)
+            process.stdin.flush()
+            answer = pickle.load(process.stdout)
+        except BaseException as error:  # after an interrupt too, its next answer would be stale
+            _stop(process)
+            _process.cache_clear()
+            if isinstance(error, EOFError | OSError | pickle.PickleError):
+                raise CompilerError(
+                    f"The compiler's process ended with status {process.returncode}. Run "
+                    "`gpu-course doctor` to check the install."
+                ) from None
+            raise
+    if isinstance(answer, str):
+        raise CompilerError(answer)
+    return answer
+
+
+@functools.cache
+def _process() -> subprocess.Popen[bytes]:
+    home = str(Path(__file__).parents[2])
+    start = f"import sys; sys.path.append({home!r}); import {__name__} as w; w.serve()"
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-c", start],
+        env={**os.environ, backend.VARIABLE: "none", "NUMBA_ENABLE_CUDASIM": "0"},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+    )
+    atexit.register(_stop, process)
+    return process
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    with contextlib.suppress(OSError, ValueError):
+        process.communicate()
+
+
+def serve() -> None:
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever the compiler prints must stay out of the answers
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        path, request = pickle.load(sys.stdin.buffer)
+        sys.path += [folder for folder in path if folder not in sys.path]
+        answer: dict[str, Any] | str
+        try:
+            answer = build(*pickle.loads(request))
+        except CompilerError as error:
+            answer = str(error)
+        except Exception as error:
+            answer = f"The kernel cannot be rebuilt for the compiler: {error!r}"
+        pickle.dump(answer, answers)
+        answers.flush()

@@ -1,0 +1,85 @@
+"""Chapter 09: one core of this CPU, always live. A latency's timing is the seconds of one step."""
+
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...kernels.cpu import cpu_chase, cpu_laps, cpu_spin
+from ..experiment import experiment
+from ..results import Sample, Timing
+from ..timer import rounded, time_host
+from .cycles import random_order
+from .sizes import KIB, MIB, doublings
+
+_LINE, _PAGE = 64, 16 * KIB  # the largest small page in common use
+_LARGEST = 256 * MIB
+_STEPS, _MOST_WARM_STEPS = 1 << 14, 1 << 20
+
+
+def _clock_rate() -> float:
+    """A CPU's own counter ticks at a fixed rate, so this times a chain of known length."""
+    steps, expected = 1 << 20, functools.reduce(lambda value, _: (value + 3) ^ 5, range(100), 1)
+    timing = time_host(lambda: cpu_spin(1, 3, 5, steps), lambda: cpu_spin(1, 3, 5, 100) == expected)
+    return 2 * steps / timing.median
+
+
+def _memory() -> np.ndarray:
+    """On Linux, NumPy asks for huge pages for an array this large, which spares the TLB."""
+    memory = np.zeros(_LARGEST // 8 + _LINE, np.int64)
+    return memory[-memory.ctypes.data % _LINE // 8 :]
+
+
+def _chased(
+    label: str, memory: np.ndarray, order: np.ndarray, spacing: int, hertz: float
+) -> Sample:
+    places = order * (spacing // 8)
+    memory[places] = np.roll(places, -1)
+    warm = min(4 * places.size, _MOST_WARM_STEPS)
+    at = cpu_chase(memory, 0, warm)
+    steps = _STEPS * (4 if places.size < _STEPS else 1)  # a call from Python must not show
+
+    def go_on() -> None:
+        nonlocal at
+        at = cpu_chase(memory, at, steps)
+
+    run = time_host(go_on, lambda: at == places[(warm + steps) % places.size])
+    median, low, high = (rounded(seconds / steps) for seconds in (run.median, run.low, run.high))
+    sizes = {"working_set": order.size * _LINE, "cycles": rounded(median * hertz)}
+    return Sample(label, sizes, Timing(median, low, high, run.runs))
+
+
+@experiment([cpu_chase, cpu_spin], ["chase"], ["working_set", "cycles"], on_cpu=True)
+def cpu_latency() -> Iterator[Sample]:
+    hertz, memory = _clock_rate(), _memory()
+    for size in doublings(4 * KIB, _LARGEST, 2, KIB):
+        yield _chased("chase", memory, random_order(size // _LINE)[0], _LINE, hertz)
+
+
+_TRAPS = ("in order", "random", "few lines, packed", "few lines, a page apart")
+
+
+@experiment([cpu_chase, cpu_spin], _TRAPS, ["working_set", "cycles"], on_cpu=True)
+def cpu_traps() -> Iterator[Sample]:
+    """The first two show the prefetcher. The last two fill the same cache, and show the TLB."""
+    hertz, memory, lines = _clock_rate(), _memory(), _LARGEST // _LINE
+    few = random_order(2048)[0]
+    rings = (np.arange(lines), _LINE), (random_order(lines)[0], _LINE), (few, _LINE)
+    for label, ring in zip(_TRAPS, (*rings, (few, 7 * _PAGE + _LINE)), strict=True):
+        yield _chased(label, memory, *ring, hertz)
+
+
+def _lapped(x: np.ndarray) -> Sample:
+    laps = max(1, 16 * MIB // x.nbytes)
+    # The values are multiples of 2**16 and there are fewer laps, so each exclusive-or is a sum.
+    expected = laps * int(x.sum()) + x.size * sum(range(laps))
+    timing = time_host(lambda: cpu_laps(x, laps), lambda: cpu_laps(x, laps) == expected)
+    return Sample("read", {"working_set": x.nbytes, "bytes": laps * x.nbytes}, timing)
+
+
+@experiment([cpu_laps], ["read"], ["working_set", "bytes"], on_cpu=True)
+def cpu_bandwidth() -> Iterator[Sample]:
+    memory = _memory()
+    memory[:] = np.arange(memory.size) << 16 & 0xFFF0000
+    for size in doublings(8 * KIB, _LARGEST, 1, KIB):
+        yield _lapped(memory[: size // 8])

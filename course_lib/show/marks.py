@@ -1,0 +1,69 @@
+"""The lines, bars and footers that plots of measurements are made of."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from ..measure.results import Result, Sample
+from . import style
+from .picture import base2_axis
+
+PLAIN = FuncFormatter(lambda value, _: f"{value:,.0f}" if value >= 1 or not value else f"{value:g}")
+
+
+def origins(*results: Result) -> str:
+    return "; ".join(dict.fromkeys(result.origin for result in results))
+
+
+def plot_rates(
+    axes: Axes, xs: Any, samples: Sequence[Sample], amount: str, colour: str
+) -> np.ndarray:
+    """Plots billions of `amount` per second with their spread, and returns the medians."""
+    work = np.array([sample.params[amount] for sample in samples]) / 1e9
+    times = np.array([(s.timing.median, s.timing.high, s.timing.low) for s in samples]).T
+    median, slow, fast = work / times
+    return plot_spread(axes, xs, median, slow, fast, colour)
+
+
+def plot_times(
+    axes: Axes, xs: Any, samples: Sequence[Sample], scale: Any, colour: str
+) -> np.ndarray:
+    """Plots seconds times `scale` with their spread, and returns the medians."""
+    median, low, high = (
+        np.array([(s.timing.median, s.timing.low, s.timing.high) for s in samples]).T * scale
+    )
+    return plot_spread(axes, xs, median, low, high, colour)
+
+
+def plot_spread(axes: Axes, xs: Any, median: Any, low: Any, high: Any, colour: str) -> np.ndarray:
+    axes.vlines(xs, low, high, color=colour)
+    axes.plot(xs, median, color=colour, **style.MEASURED)
+    axes.yaxis.set_major_formatter(PLAIN)
+    axes.grid(axis="y", visible=True)
+    return median
+
+
+def plot_bars(
+    axes: Axes, values: Sequence[float], texts: Sequence[str], ends: Any, **look: Any
+) -> None:
+    axes.barh(range(len(values)), values, 0.62, **look)
+    for row, (end, text) in enumerate(zip(ends, texts, strict=True)):
+        axes.annotate(text, (end, row), (4, 0), textcoords="offset points", va="center")
+    axes.set(ylim=(len(values) - 0.5, -0.5), xlim=(0, 1.35 * max(ends) or 1), xticks=[], yticks=[])
+    axes.spines["bottom"].set_visible(False)
+
+
+def size_axis(axes: Axes, low: float, high: float) -> None:
+    """A base-2 axis of bytes, with no more than nine labels."""
+    first, last = int(np.ceil(np.log2(low))), int(np.log2(high))
+    powers = range(first, last + 1, (last - first) // 9 + 1)
+    base2_axis(axes, [2**power for power in powers], style.size_text)
+    axes.set_xlim(low / 1.12, high * 1.12)
+
+
+def log_y(axes: Axes) -> None:
+    axes.set_yscale("log")
+    axes.yaxis.set(major_formatter=PLAIN, minor_formatter=NullFormatter())

@@ -1,0 +1,132 @@
+"""The compiler's report: live, offline and shipped."""
+
+import dataclasses
+
+from course_lib import _numba, _probe, backend, compiler, hardware, kernels
+from course_lib.compiler import asking, worker
+
+import numpy as np
+import pytest
+from numba import cuda
+from tracing_helpers import cell, floats, kernel_of
+
+needs_compiler = pytest.mark.compiler
+LEARNERS = """
+TABLE, SIZE = np.arange(8, dtype=np.float32), 48
+@njit
+def twice(v):
+    return 2 * v
+@cuda.jit(device=True)
+def helper(x, at):
+    return twice(load4(x, 0)[1]) + TABLE[at % 8] + math.sqrt(x[at])
+def make(entries):
+    @cuda.jit(fastmath=True)
+    def kernel(x, index, scale):
+        tile, mine = cuda.shared.array(SIZE, float32), cuda.local.array(entries, float32)
+        for at in range(index.size):
+            mine[index[at]] = tile[index[at]] = helper(x, at)
+        cuda.syncthreads()
+        x[0] = mine[index[0]] * tile[index[1]] * scale[0]
+    return kernel
+kernel = make(100)
+"""
+
+
+@needs_compiler
+def test_a_learners_cell_is_compiled_with_all_that_it_names():
+    arguments = cuda.to_device(floats(8)), np.zeros(4, np.int32), (2.0, 1)
+    report = compiler.report(cell(LEARNERS), *arguments)
+    assert (report.stack_bytes, report.shared_bytes, report.spill_store_bytes) == (400, 192, 0)
+    assert report.status == ("live" if backend.current().name == "gpu" else "offline")
+    edited = compiler.report(cell(LEARNERS.replace(", 48", ", 50")), *arguments, capability="7.5")
+    assert (edited.shared_bytes, edited.capability) == (200, "7.5")
+
+
+@needs_compiler
+def test_a_cap_is_kept_by_spilling_whether_given_here_or_in_the_decorator():
+    free = compiler.report(kernels.make_power_sums())
+    capped = compiler.report(kernels.make_power_sums(), max_registers=24)
+    assert free.registers > 32 and free.stack_bytes == free.spill_load_bytes == 0
+    assert capped.registers == 24
+    assert min(capped.stack_bytes, capped.spill_load_bytes, capped.spill_store_bytes) > 0
+    assert compiler.report(kernels.make_power_sums(24)) == capped
+
+
+@needs_compiler
+@pytest.mark.parametrize(
+    ("body", "capability", "complaint"),
+    [
+        ("y[0] = missing", "9.0", r"(?s)does not compile.*missing"),
+        ("s = cuda.shared.array(16384, float32)\ns[t] = 1\ny[0] = s[i]", "7.5", "shared data"),
+        ("y[0] = 1", "1.0", "does not compile"),
+    ],
+)
+def test_a_failure_names_its_cause_and_the_next_report_works(body, capability, complaint):
+    with pytest.raises(compiler.CompilerError, match=complaint):
+        compiler.report(kernel_of(body), floats(2), floats(2), capability=capability)
+    assert compiler.report(kernels.negate_staged, capability="7.5").shared_bytes == 1024
+
+
+@needs_compiler
+def test_a_compiler_that_died_is_replaced():
+    worker._process().kill()
+    with pytest.raises(compiler.CompilerError, match="process ended"):
+        compiler.report(kernels.negate_staged, capability="7.5")
+    assert compiler.report(kernels.negate_staged, capability="7.5").shared_bytes == 1024
+
+
+def test_with_no_compiler_the_lessons_have_reports_and_nothing_is_guessed(monkeypatch):
+    monkeypatch.setattr(_probe, "has_compiler", lambda: False)
+    report = compiler.report(kernels.make_count_indexed(64))
+    assert (report.stack_bytes, report.status) == (256, "shipped")
+    assert "not compiled here" in repr(report)
+    for unknown in (kernels.make_count_indexed(65), kernels.row_sums):
+        with pytest.raises(compiler.CompilerError, match=r"no stored report.*numba-cuda"):
+            compiler.report(unknown)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "error", "complaint"),
+    [
+        ((len,), {}, TypeError, "@cuda.jit"),
+        ((kernels.cpu_chase,), {}, TypeError, "@cuda.jit"),
+        ((kernel_of("pass"),), {}, TypeError, "type of `x` is not known"),
+        ((kernel_of("pass"), 1), {}, TypeError, "do not fit"),
+        ((kernel_of("pass"), 1, object()), {}, TypeError, "cannot take"),
+        ((kernels.gather,), {"max_registers": 256}, ValueError, "1 to 255"),
+        ((kernels.gather,), {"capability": "H100"}, ValueError, '"9.0"'),
+    ],
+)
+def test_bad_requests(arguments, options, error, complaint):
+    with pytest.raises(error, match=complaint):
+        compiler.report(*arguments, **options)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        *map(kernels.make_power_sums, (None, 72, 40, 24)),
+        kernels.make_count_indexed(64),
+        kernels.make_count_compared(64),
+        kernels.make_count_shared(64),
+        kernels.sum_shuffles,
+        kernels.rotate_texture,
+    ],
+    ids=lambda kernel: kernel.py_func.__name__,
+)
+def test_the_report_and_the_calculator_agree_with_the_driver(kernel):
+    report, types = compiler.report(kernel), asking.argument_types(kernel.py_func, ())
+    options = _numba.jit_options(kernel)
+    offline = worker.build_apart(kernel.py_func, options, types, report.capability)
+    assert offline.items() <= dataclasses.asdict(report).items()
+    loaded = cuda.jit(**options)(kernel.py_func)
+    loaded.compile(types)
+    rng = np.random.default_rng(0)
+    for threads, dynamic in rng.integers((1, 0), (1025, 16_000), (300, 2)).tolist():
+        dynamic *= threads % 2
+        driver = _numba.loaded_resources(loaded, threads, dynamic)
+        shared = report.shared_bytes + dynamic
+        ours = hardware.occupancy(threads, report.registers, shared, report.capability)
+        assert driver.pop("blocks") == ours.blocks, (threads, dynamic)
+        assert driver == {name: getattr(report, name) for name in driver}
