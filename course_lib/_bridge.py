@@ -51,11 +51,12 @@ class _Warp:
             offers[lane], stuck = value, 0
             while missing := named & self.running - offers.keys():
                 if not self.changed.wait(_PATIENCE):
-                    stuck = stuck + 1 if missing <= self.at_barrier else 0
+                    waiting = self.at_barrier.union(*self.meetings.values())
+                    stuck = stuck + 1 if self.running <= waiting else 0
                 if stuck > 1:
                     raise RuntimeError(
                         f"Lane {min(missing)} is in this shuffle's or syncwarp's mask, but waits "
-                        "at cuda.syncthreads(). Every lane in the mask must take part."
+                        "elsewhere. Every lane in the mask must make the call, with the same mask."
                     )
             if self.meetings.get(mask) is offers:
                 del self.meetings[mask]
@@ -80,7 +81,10 @@ def _syncwarp(module: Any, mask: int = -1) -> None:
     warp.meet(lane, int(mask) & 0xFFFFFFFF, None)
 
 
-def _shuffle(module: Any, source: Callable[[int, int], int], mask: int, value: Any, by: int) -> Any:
+def _shuffle(
+    module: Any, source: Callable[[int, int], int], mask: int, value: Any, *rest: int, **named: int
+) -> Any:
+    [by] = *rest, *named.values()  # each shuffle has its own name for it
     warp, lane = _seat(threading.current_thread())
     offers = warp.meet(lane, int(mask) & 0xFFFFFFFF, value)
     wanted = source(lane, int(by) % WARP)
@@ -138,6 +142,8 @@ def _add_options() -> None:
 
         def noted(made: Any) -> Any:
             made.targetoptions = options  # as on a real kernel, for the compiler's report
+            given = [] if func_or_sig in (None, made.py_func) else func_or_sig
+            made.given_signatures = given if isinstance(given, list) else [given]
             return made
 
         made = simulated(func_or_sig, *args, **known)

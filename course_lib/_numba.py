@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -43,7 +43,7 @@ def device_bytes(value: Any) -> DeviceBytes | None:
 
 def simulated_array(value: Any) -> np.ndarray:
     """The NumPy array behind any array that a simulated kernel holds."""
-    return value if isinstance(value, np.ndarray) else value._item._ary
+    return value if isinstance(value, np.ndarray) else vars(value).get("_item", value)._ary
 
 
 def _owner(array: np.ndarray) -> np.ndarray:
@@ -162,9 +162,21 @@ def jit_options(kernel: Any) -> dict[str, Any]:
     return dict(getattr(kernel, "targetoptions", {}))
 
 
+def jit_signatures(kernel: Any) -> list[Any]:
+    """The signatures that were given to its decorator, if any."""
+    if hasattr(kernel, "given_signatures"):  # noted by the bridge
+        return kernel.given_signatures
+    fixed = not getattr(kernel, "_can_compile", True)
+    return [overload.signature for overload in kernel.overloads.values()] if fixed else []
+
+
+def signature_types(signature: Any) -> tuple[Any, ...]:
+    return tuple(sigutils.normalize_signature(signature)[0])
+
+
 def named_types(names: Sequence[str]) -> tuple[Any, ...]:
     """Numba's types for names such as `float32[::1]`."""
-    return tuple(sigutils.normalize_signature(f"void({', '.join(names)})")[0])
+    return signature_types(f"void({', '.join(names)})")
 
 
 def type_of(value: Any) -> Any:
@@ -172,18 +184,39 @@ def type_of(value: Any) -> Any:
     if type(value) is tuple:
         return types.containers.BaseTuple.from_types([type_of(item) for item in value])
     array = getattr(value, "_ary", value)
-    try:
-        return typeof(array)
-    except (NumbaError, ValueError):
-        raise TypeError(f"A kernel cannot take a {type(value).__name__}.") from None
+    with contextlib.suppress(NumbaError, ValueError):
+        if not isinstance(value, list | set | dict):
+            return typeof(array)
+    raise TypeError(f"A kernel cannot take a {type(value).__name__}. Pass arrays and numbers.")
 
 
 @contextlib.contextmanager
-def compiling_for(capability: tuple[int, int]) -> Iterator[None]:
-    """numba-cuda asks the current GPU what to build device functions for, and there may be none."""
-    device = SimpleNamespace(compute_capability=capability)
-    with mock.patch("numba.cuda.dispatcher.get_current_device", lambda: device):
-        yield
+def compiling_for(capability: str) -> Iterator[tuple[int, int, str]]:
+    """numba-cuda asks the GPU what to build for, and there may be none. Gives its target."""
+    major, minor = map(int, capability.split("."))
+    device, target = (
+        SimpleNamespace(compute_capability=(major, minor)),
+        (major, minor, "a" * (major >= 9)),
+    )
+    with (
+        mock.patch("numba.cuda.dispatcher.get_current_device", lambda: device),
+        mock.patch("numba.cuda.codegen.CUDACodeLibrary._ensure_cc", lambda _, cc: cc or target),
+    ):
+        yield target
+
+
+def linker_inputs(
+    function: Any, options: Mapping[str, Any], argument_types: tuple[Any, ...], target: Any
+) -> list[tuple[str, bytes]]:
+    """The kind and the code of each part that a launch would link, helper libraries included."""
+    from numba.cuda.cudadrv.driver import _Linker
+    from numba.cuda.dispatcher import _Kernel
+
+    settled = cuda.jit(**options)(function).targetoptions
+    library = _Kernel(function, argument_types, **settled).library
+    linker = _Linker(cc=target, lto=settled["lto"])
+    library._link_all(linker, target)
+    return [(part.code_type, part.code) for part in linker._object_codes]
 
 
 def loaded_resources(kernel: Any, threads: int, shared_bytes: int = 0) -> dict[str, int]:

@@ -79,6 +79,8 @@ def store4(typing: Any, array: Any, index: Any, values: Any) -> Any:
         builder.store(four, _pointer_to_four(context, builder, signature, args), align=16)
         return context.get_dummy_value()
 
+    if not getattr(array, "mutable", True):
+        raise TypeError("store4 cannot store to a read-only array.")
     return types.none(array, _indices(array, index), types.UniTuple(types.float32, 4)), build
 
 

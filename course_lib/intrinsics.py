@@ -53,16 +53,22 @@ def store4(array: np.ndarray, index: Index, values: tuple[float, ...]) -> None:
 
 @_for_the_compiler
 def address_of(array: np.ndarray) -> np.int64:
-    """The address of an array's first element, for `follow`. Without a GPU it is 0."""
-    return np.int64(0)
+    """The address of an array's first element, for `follow`.
+
+    Without a GPU, addresses count from the start of the array's allocation.
+    """
+    return np.int64(_numba.offset_in_allocation(_numba.simulated_array(array)))
 
 
 @_for_the_compiler
 def follow(ring: np.ndarray, address: int) -> np.int64:
-    """The element of the int64 vector `ring` that is at `address`, with no index arithmetic."""
-    if address % 8 or not 0 <= address < ring.size * 8:
+    """The element of the global int64 vector `ring` at `address`, with no index arithmetic."""
+    if ring.dtype != np.int64 or ring.ndim != 1:
+        raise TypeError("follow takes a 1-D int64 array, and an address inside it.")
+    at, stray = divmod(address - address_of(ring), ring.strides[0])
+    if stray or not 0 <= at < ring.size:
         raise IndexError(f"{address} is not the address of an element of this array.")
-    return ring[address // 8]
+    return ring[at]
 
 
 def _four(array: Any, index: Index) -> np.ndarray:

@@ -9,7 +9,7 @@ import json
 import pkgutil
 import sys
 
-from course_lib import KernelError, _numba, _source, chapters, intrinsics, kernels
+from course_lib import KernelError, _numba, _source, chapters, hardware, intrinsics, kernels
 from course_lib.compiler.asking import argument_types
 from course_lib.tracing import functions, limits
 from course_lib.tracing.machine import Machine
@@ -73,8 +73,8 @@ def lesson_kernels():
 
 def build(kernel, capability):
     """Compile and link, and return the size of the machine code and some counts from the PTX."""
-    with _numba.compiling_for(capability):
-        types = argument_types(kernel.py_func, ())
+    with _numba.compiling_for("{}.{}".format(*capability)):
+        types = argument_types(kernel, ())
         ptx = cuda.compile_ptx(kernel.py_func, types, cc=capability)[0].encode()
     linker = nvjitlink.create(2, ["-arch=sm_{}{}".format(*capability), "-no-cache"])
     try:
@@ -125,6 +125,8 @@ BODIES = [
     "n = N + 1\nreturn cuda.shared.array(n, float32)[0]",
     "return cuda.shared.array(SHAPE, float32)[0, 0]",
     "return cuda.shared.array(NUMPY_N, float32)[0]",
+    "return cuda.shared.array(hardware.WARP, float32)[0]",
+    "return float32(a) ** hardware.WARP",
     "return cuda.atomic.exch(cuda.shared.array(4, float32), 0, 1)",
 ]
 
@@ -156,7 +158,9 @@ def types():
         source = f"def kernel({', '.join('ab'[: len(dtypes)])}):\n    " + body.replace(
             "\n", "\n    "
         )
-        function = cell(source + "\n", NO=False, N=3, SHAPE=(2, 2), NUMPY_N=np.int64(4))
+        function = cell(
+            source + "\n", NO=False, N=3, SHAPE=(2, 2), NUMPY_N=np.int64(4), hardware=hardware
+        )
         results[f"{body} {dtypes}"] = compiler_type(function, dtypes), tracer_type(function, dtypes)
     return results
 

@@ -1,6 +1,9 @@
 """The `gpu-course` command."""
 
+import json
+
 from course_lib import chapters, cli, measure
+from course_lib.compiler import shipped
 
 import nbformat
 import pytest
@@ -45,6 +48,16 @@ def test_recording_without_a_gpu_is_refused_and_writes_nothing(python, tmp_path)
 def test_bad_arguments_get_one_clear_line(arguments, complaint, capsys):
     assert cli.main(arguments) == 1
     assert complaint in capsys.readouterr().err
+
+
+@pytest.mark.compiler
+def test_the_reports_that_a_chapter_asks_for_are_stored(tmp_path, monkeypatch):
+    asks = "from course_lib import compiler, kernels\ncompiler.report(kernels.negate_staged)"
+    monkeypatch.setattr(chapters, "find", lambda _: [notebook(tmp_path / "a.ipynb", asks)])
+    monkeypatch.setattr(shipped, "PATH", tmp_path / "reports.json")
+    assert cli.main(["reports"]) == 0
+    [(key, stored)] = json.loads(shipped.PATH.read_bytes()).items()
+    assert (key.split()[0], stored["shared_bytes"]) == ("negate_staged", 1024)
 
 
 def notebook(path, *sources):

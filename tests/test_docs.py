@@ -6,6 +6,8 @@ from pathlib import Path
 from course_lib import show
 from course_lib.tracing.counting import COUNTERS
 
+import pytest
+
 ROOT = Path(__file__).parent.parent
 
 
@@ -28,6 +30,12 @@ def test_the_readme_example_gives_its_advice_and_its_picture(python, tmp_path):
 def test_the_tracer_example_holds(python, tmp_path):
     done = run_example("docs/tracer.md", python, tmp_path)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.compiler
+def test_the_kernel_tools_example_holds(python, tmp_path):
+    done = run_example("docs/kernel-tools.md", python, tmp_path)
+    assert "100% occupancy: 32 of 32 warps" in done.stdout, done.stderr
 
 
 def test_the_tracer_page_names_every_counter_and_only_real_pictures():

@@ -79,6 +79,8 @@ def test_so_does_the_simulator(body):
 def test_a_shared_array_must_ask_for_alignment():
     body = "tile = cuda.shared.array(8, float32)\nstore4(tile, 0, load4(x, 0))"
     assert "alignment=16" in refused(kernel_of(body), 1, 1, floats(8), floats(8)).message
+    odd = kernel_of(body.replace("float32", "float32, alignment=12"))
+    assert "power of two" in refused(odd, 1, 1, floats(8), floats(8)).message
 
 
 def test_a_wide_access_races_and_reads_unwritten_words_like_any_other():
@@ -103,6 +105,13 @@ def test_a_ring_of_addresses_is_followed_launched_and_traced():
     assert refused(kernels.chase, 1, 1, traced_ring + 4, traced_end, 2).kind == "out_of_bounds"
 
 
+def test_a_view_has_its_own_address():
+    kernel = kernel_of(
+        "y[0] = follow(x, address_of(x[2:]))\ny[1] = follow(x[1:], address_of(x) + 8)"
+    )
+    assert both(kernel, 1, 1, np.arange(10, 14), np.zeros(2, np.int64))[0].tolist() == [12, 11]
+
+
 @pytest.mark.gpu
 def test_the_clock_advances():
     cycles = cuda.to_device(np.zeros(1, np.int64))
@@ -115,7 +124,7 @@ def test_the_clock_advances():
     [
         ("shfl_sync(-1, x[i], 31 - t % 32)", lambda lane: 31 - lane),
         ("shfl_up_sync(0xFFFFFFFF, x[i], 3)", lambda lane: np.where(lane < 3, lane, lane - 3)),
-        ("shfl_down_sync(-1, x[i], 5)", lambda lane: np.where(lane > 26, lane, lane + 5)),
+        ("shfl_down_sync(-1, x[i], delta=5)", lambda lane: np.where(lane > 26, lane, lane + 5)),
         ("shfl_xor_sync(-1, x[i], 6)", lambda lane: lane ^ 6),
     ],
 )
@@ -140,10 +149,16 @@ def test_half_warps_meet_apart_and_finished_lanes_hold_nobody_up():
 
 
 @simulator_only
-def test_a_shuffle_that_can_never_finish_is_an_error_and_not_a_hang():
-    kernel = kernel_of("if t > 0:\n    y[t] = cuda.shfl_sync(-1, x[t], 1)\ncuda.syncthreads()")
-    with pytest.raises(RuntimeError, match="Lane 0 is in this shuffle's"):
-        kernel[1, 32](floats(32), floats(32))
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if t > 0:\n    y[t] = cuda.shfl_sync(-1, x[t], 1)\ncuda.syncthreads()",
+        "y[t] = cuda.shfl_xor_sync(-1 if t < 16 else 0xFFFF0001, x[t], 1)",
+    ],
+)
+def test_a_shuffle_that_can_never_finish_is_an_error_and_not_a_hang(body):
+    with pytest.raises(RuntimeError, match="is in this shuffle's"):
+        kernel_of(body)[1, 32](floats(32), floats(32))
 
 
 def test_two_shared_arrays_on_one_line_are_two_arrays():

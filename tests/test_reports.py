@@ -1,6 +1,7 @@
 """The compiler's report: live, offline and shipped."""
 
 import dataclasses
+from types import ModuleType
 
 from course_lib import _numba, _probe, backend, compiler, hardware, kernels
 from course_lib.compiler import asking, worker
@@ -75,6 +76,55 @@ def test_a_compiler_that_died_is_replaced():
     assert compiler.report(kernels.negate_staged, capability="7.5").shared_bytes == 1024
 
 
+SIGNED = """
+@cuda.jit("int32(float32)", device=True)
+def index(v):
+    return v
+@cuda.jit("void(float32[::1], float32)")
+def kernel(x, angle):
+    x[index(x[0])] = math.sin(angle)
+"""
+
+
+@needs_compiler
+def test_signatures_in_decorators_decide_the_types():
+    kernel = cell(SIGNED)
+    assert compiler.report(kernel, floats(2), 1.0) == compiler.report(kernel)
+    with pytest.raises(TypeError, match="does not fit"):
+        compiler.report(kernel, np.ones((2, 2)), 1.0)
+
+
+@needs_compiler
+def test_helper_libraries_are_linked_and_text_annotations_are_read():
+    halves = np.ones(64, np.float16)
+    body = "y.reshape(8, 8)[t, 1] = math.sqrt(x[t] * x[i])"
+    assert compiler.report(kernel_of(body), halves, halves).registers > 0
+    quoted = kernel_of("x[0] = y", "x: 'Vector', y: 'np.float32'", Vector=kernels.Vector)
+    assert compiler.report(quoted) == compiler.report(quoted, floats(1), np.float32(1))
+
+
+@needs_compiler
+def test_a_users_module_is_taken_as_it_is_now(tmp_path):
+    module = ModuleType("helpers")
+    module.__file__ = str(tmp_path / "helpers.py")
+    body, helper = (
+        "y[t] = helpers.staged(x, t)",
+        """
+        @cuda.jit(device=True)
+        def kernel(x, t):
+            tile = cuda.shared.array(N, float32)
+            tile[t] = x[t]
+            return tile[t // 2]
+    """,
+    )
+    for size in (8, 64):
+        module.staged = cell(helper, N=size)
+        report = compiler.report(
+            kernel_of(body, helpers=module), floats(8), floats(8), capability="7.5"
+        )
+        assert report.shared_bytes == 4 * size
+
+
 def test_with_no_compiler_the_lessons_have_reports_and_nothing_is_guessed(monkeypatch):
     monkeypatch.setattr(_probe, "has_compiler", lambda: False)
     report = compiler.report(kernels.make_count_indexed(64))
@@ -90,6 +140,8 @@ def test_with_no_compiler_the_lessons_have_reports_and_nothing_is_guessed(monkey
     [
         ((len,), {}, TypeError, "@cuda.jit"),
         ((kernels.cpu_chase,), {}, TypeError, "@cuda.jit"),
+        ((kernels.warp_sum, 1.0), {}, TypeError, "device function"),
+        ((kernel_of("pass"), 1, [2]), {}, TypeError, "cannot take a list"),
         ((kernel_of("pass"),), {}, TypeError, "type of `x` is not known"),
         ((kernel_of("pass"), 1), {}, TypeError, "do not fit"),
         ((kernel_of("pass"), 1, object()), {}, TypeError, "cannot take"),
@@ -116,7 +168,7 @@ def test_bad_requests(arguments, options, error, complaint):
     ids=lambda kernel: kernel.py_func.__name__,
 )
 def test_the_report_and_the_calculator_agree_with_the_driver(kernel):
-    report, types = compiler.report(kernel), asking.argument_types(kernel.py_func, ())
+    report, types = compiler.report(kernel), asking.argument_types(kernel, ())
     options = _numba.jit_options(kernel)
     offline = worker.build_apart(kernel.py_func, options, types, report.capability)
     assert offline.items() <= dataclasses.asdict(report).items()

@@ -106,3 +106,45 @@ def test_a_table_keeps_text_as_text():
     assert all(
         part in html for part in ("&lt;a&gt;", "&lt;b&gt;", "&lt;c&gt;", "1,234,567", "0.123<")
     )
+
+
+@pytest.mark.parametrize("count", [1, 3, 5])
+def test_any_recordings_are_compared_each_with_its_origin(count):
+    names = ["h100", "h200", "h100", "h200", "h100"][:count]
+    sweeps = [[measure.run(f"{kind}_sweep", n) for kind in ("latency", "bandwidth")] for n in names]
+    for picture in (show.hierarchies(*sweeps), show.staircases(*(pair[0] for pair in sweeps))):
+        assert all(pair[0].origin in picture.alt for pair in sweeps)
+        assert clipped(picture) == []
+
+
+def test_a_sweep_with_no_plateau_is_still_drawn():
+    latency, bandwidth = (measure.run(f"{kind}_sweep", "h100") for kind in ("latency", "bandwidth"))
+    short = dataclasses.replace(latency, samples=latency.samples[11:13])
+    assert "between levels" in show.staircases(short, mark=200_000).alt
+    assert "L1" not in show.hierarchies((short, bandwidth)).alt
+
+
+def test_local_and_constant_requests_are_drawn_with_their_cost():
+    body = "mine = cuda.local.array(400, float64)\nmine[t * 9] = TABLE[t // 16]"
+    report = trace(kernel_of(body, TABLE=floats(2)), 1, 32, floats(1), floats(1))
+    pictures = show.warp(report, "mine", store=True), show.warp(report, "TABLE")
+    assert [picture.alt.split(",")[0] for picture in pictures] == [
+        "Storing mine: 64 sectors",
+        "Loading TABLE: 2 passes",
+    ]
+    assert [clipped(picture) for picture in pictures] == [[], []]
+
+
+def test_a_plot_names_what_it_was_wrongly_given():
+    latency = measure.run("latency_sweep", "h100")
+    with pytest.raises(ValueError, match=r"no 'bytes'\. It has: working_set, cycles"):
+        show.curves(latency, "working_set", "title", "size")
+    with pytest.raises(ValueError, match="a pair of results"):
+        show.hierarchies(latency, latency)
+    with pytest.raises(TypeError, match="not a list"):
+        show.staircases([latency])
+
+
+def test_ticks_between_whole_numbers_keep_their_fractions():
+    axes = show.register_cap(measure.run("register_cap", "h100")).figure.axes[-1]
+    assert [axes.yaxis.get_major_formatter()(tick) for tick in (2.5, 1500)] == ["2.5", "1,500"]

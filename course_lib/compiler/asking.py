@@ -1,12 +1,14 @@
 """Gets a kernel's report from the best source that this machine has."""
 
 import inspect
+import operator
 import os
 import re
 from numbers import Integral
 from types import FunctionType
 from typing import Any
 
+import numpy as np
 from numba import cuda
 
 from .. import _numba, _probe, _source, backend
@@ -18,7 +20,10 @@ from .worker import build_apart
 
 VARIABLE = "GPU_COURSE_REPORTS"
 DEFAULT_CAPABILITY = "9.0"  # the GPU of the default recording
-_SCALARS = {int: "int64", float: "float64", bool: "boolean"}
+_SCALARS: dict[Any, str] = {int: "int64", float: "float64", bool: "boolean"}
+_SCALARS |= {
+    kind: kind.__name__ for kind in (np.int32, np.int64, np.uint32, np.float32, np.float64)
+}
 
 built: dict[str, dict[str, Any]] = {}  # what this process has compiled, as `shipped` stores it
 
@@ -34,6 +39,10 @@ def report(
     if function is None or not _numba.is_cuda(kernel):
         raise TypeError(f"report needs a function decorated with @cuda.jit, not {kernel!r}.")
     options = _numba.jit_options(kernel)
+    if options.get("device"):
+        raise TypeError(
+            f"{function.__name__} is a device function. Ask about a kernel that calls it."
+        )
     if max_registers is not None:
         options["max_registers"] = max_registers
     cap = options.get("max_registers")
@@ -41,7 +50,7 @@ def report(
         raise ValueError(f"max_registers is {cap!r}; it must be a whole number from 1 to 255.")
     if capability is not None and not re.fullmatch(r"\d+\.\d", str(capability)):
         raise ValueError(f'capability is {capability!r}; give one such as "7.5" or "9.0".')
-    types = argument_types(function, args)
+    types = argument_types(kernel, args)
     only_shipped = os.environ.get(VARIABLE) == "shipped" or not _probe.has_compiler()
     here = None if only_shipped else _this_capability()
     capability = str(capability or here or DEFAULT_CAPABILITY)
@@ -80,7 +89,25 @@ def _key(kernel: Any, types: tuple[Any, ...], cap: Any, capability: str) -> str:
     return f"{kernel.py_func.__name__} {code} {capability} cap={cap} {', '.join(map(str, types))}"
 
 
-def argument_types(function: FunctionType, args: tuple[Any, ...]) -> tuple[Any, ...]:
+def argument_types(kernel: Any, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    """From the decorator's signature if it has one, then from `args`, then from annotations."""
+    function = kernel.py_func
+    declared = [_numba.signature_types(each) for each in _numba.jit_signatures(kernel)]
+    if declared and not args:
+        return declared[0]
+    given = _given_types(function, args)
+    fitting = [types for types in declared if [*map(_shape, types)] == [*map(_shape, given)]]
+    if declared and not fitting:
+        raise TypeError(f"The signature of {function.__name__} does not fit {given}.")
+    return max(fitting, key=lambda types: sum(map(operator.eq, types, given)), default=given)
+
+
+def _shape(type_: Any) -> tuple[Any, Any]:
+    """Equal for two types if a launch would accept one as the other."""
+    return getattr(type_, "dtype", None), getattr(type_, "ndim", None)
+
+
+def _given_types(function: FunctionType, args: tuple[Any, ...]) -> tuple[Any, ...]:
     signature = inspect.signature(function)
     if args:
         try:
@@ -89,8 +116,12 @@ def argument_types(function: FunctionType, args: tuple[Any, ...]) -> tuple[Any, 
             raise TypeError(f"The arguments do not fit {function.__name__}: {error}.") from None
         return tuple(map(_numba.type_of, args))
     names = []
-    for name, parameter in signature.parameters.items():
-        note = parameter.annotation
+    try:
+        notes = inspect.get_annotations(function, eval_str=True)
+    except (NameError, SyntaxError):
+        notes = {}
+    for name in signature.parameters:
+        note = notes.get(name)
         names.append(_SCALARS.get(note) or getattr(note, "__metadata__", [None])[0])
         if not isinstance(names[-1], str):
             raise TypeError(

@@ -5,12 +5,8 @@ from collections.abc import Mapping
 from types import FunctionType
 from typing import Any
 
-from numba import cuda
-
 from .. import _numba
 from .reports import CompilerError, figures_in
-
-_COMPILE_OPTIONS = ("fastmath", "debug", "opt", "lineinfo", "launch_bounds")
 
 
 def build(
@@ -19,34 +15,22 @@ def build(
     """The fields of a report that come from the compiler."""
     from cuda.bindings import nvjitlink
 
-    major, minor = map(int, capability.split("."))
-    target = major, minor, "a" * (major >= 9)  # as numba-cuda chooses
-    lto = options.get("lto") is not False and not options.get("debug")
-    flags = ["-arch=sm_{}{}{}".format(*target), "-Xptxas=-v", "-verbose", "-no-cache"]
-    flags += ["-lto"] * lto
-    if cap := options.get("max_registers"):
-        flags.append(f"-maxrregcount={cap}")
-    chosen = {name: options[name] for name in _COMPILE_OPTIONS if name in options}
     try:
-        with _numba.compiling_for((major, minor)):
-            code, _ = cuda.compile(
-                function,
-                types,
-                device=False,
-                abi="numba",
-                cc=target,
-                output="ltoir" if lto else "ptx",
-                **chosen,
-            )
+        with _numba.compiling_for(capability) as target:
+            parts = _numba.linker_inputs(function, options, types, target)
+        flags = ["-arch=sm_{}{}{}".format(*target), "-Xptxas=-v", "-verbose", "-no-cache"]
+        flags += ["-lto"] * any(kind == "ltoir" for kind, _ in parts)
+        if cap := options.get("max_registers"):
+            flags.append(f"-maxrregcount={cap}")
         linker = nvjitlink.create(len(flags), flags)
     except Exception as error:
         raise CompilerError(f"{function.__name__} does not compile: {error}") from None
     log = functools.partial(_log, nvjitlink, linker)
     try:
-        data, kind = (code, "LTOIR") if lto else (code.encode(), "PTX")
-        nvjitlink.add_data(
-            linker, getattr(nvjitlink.InputType, kind), data, len(data), function.__name__
-        )
+        for kind, code in parts:
+            nvjitlink.add_data(
+                linker, getattr(nvjitlink.InputType, kind.upper()), code, len(code), kind
+            )
         nvjitlink.complete(linker)
         return {**figures_in(log("info")), "version": "{}.{}".format(*nvjitlink.version())}
     except nvjitlink.nvJitLinkError as error:

@@ -26,7 +26,7 @@ def renew(paths: Iterable[Path]) -> int:
     """Runs the chapters that use the compiler, stores what they asked for, and says how many."""
     import nbformat
 
-    reports = {}
+    reports: dict[str, Any] = {}
     for path in paths:
         notebook = nbformat.read(path, as_version=4)
         if any("compiler.report" in cell.source for cell in notebook.cells):

@@ -1,55 +1,35 @@
 """Builds kernels in a second process, because one that runs the simulator cannot compile.
 
-A kernel is sent by value, with all that it names, and is decorated afresh on arrival. The process
-starts at the first request, and stays for the next.
+The process starts at the first request, and stays for the next.
 """
 
 import atexit
 import contextlib
 import functools
-import io
 import os
 import pickle
 import subprocess
 import sys
 import threading
+from collections.abc import Mapping
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-import numba
-from numba import cuda
-
-from .. import _numba, _source, backend, intrinsics
+from .. import _numba, backend
 from .build import build
+from .packing import pack, unpack
 from .reports import CompilerError
 
 _turn = threading.Lock()
 
 
-class _Packer(_numba.ByValuePickler):
-    def reducer_override(self, value: Any) -> Any:
-        if function := _source.python_function(value):
-            options = _numba.jit_options(value) if _numba.is_cuda(value) else None
-            return _decorated, (function, options)
-        if name := _intrinsic_name(value):
-            return getattr, (intrinsics, name)
-        return super().reducer_override(value)
-
-
-def _intrinsic_name(value: Any) -> str | None:
-    return next((name for name in intrinsics.__all__ if getattr(intrinsics, name) is value), None)
-
-
-def _decorated(function: FunctionType, options: dict[str, Any] | None) -> Any:
-    return numba.njit(function) if options is None else cuda.jit(**options)(function)
-
-
-def build_apart(function: FunctionType, *rest: Any) -> dict[str, Any]:
+def build_apart(
+    function: FunctionType, options: Mapping[str, Any], types: tuple[Any, ...], capability: str
+) -> dict[str, Any]:
     """As `build`."""
-    request = io.BytesIO()
     try:
-        _Packer(request).dump((function, *rest))
+        request = pack(function, options, types)
     except Exception as error:
         raise CompilerError(
             f"{function.__name__} names something that cannot be compiled into it ({error})."
@@ -58,7 +38,10 @@ def build_apart(function: FunctionType, *rest: Any) -> dict[str, Any]:
         process = _process()
         assert process.stdin and process.stdout
         try:
-            pickle.dump((sys.path, request.getvalue()), process.stdin)
+            pickle.dump(
+                ([str(Path(folder).resolve()) for folder in sys.path], request, capability),
+                process.stdin,
+            )
             process.stdin.flush()
             answer = pickle.load(process.stdout)
         except BaseException as error:  # after an interrupt too, its next answer would be stale
@@ -100,11 +83,13 @@ def serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever the compiler prints must stay out of the answers
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        path, request = pickle.load(sys.stdin.buffer)
+        path, request, capability = pickle.load(sys.stdin.buffer)
         sys.path += [folder for folder in path if folder not in sys.path]
         answer: dict[str, Any] | str
         try:
-            answer = build(*pickle.loads(request))
+            with _numba.compiling_for(capability):  # a helper with a signature compiles at once
+                function, options, types = unpack(request)
+            answer = build(function, options, types, capability)
         except CompilerError as error:
             answer = str(error)
         except Exception as error:

@@ -29,7 +29,7 @@ GPUS = {
 def sm_of(gpu: str) -> Sm:
     """By a name in `GPUS`, or by a compute capability such as "8.6"."""
     for name, sm in GPUS.items():
-        if gpu in (name, sm.capability):
+        if str(gpu) in (name, sm.capability):
             return sm
     known = ", ".join(f"{name} ({sm.capability})" for name, sm in GPUS.items())
     raise ValueError(

@@ -50,7 +50,7 @@ def make_sum_in_flight(loads: int) -> Any:
     def sum_in_flight(x: Vector, sums: Vector) -> None:
         i, threads = cuda.grid(1), cuda.gridsize(1)
         total = float32(0)
-        # Our data is never negative. Asking makes each lap wait for the last one's loads.
+        # total is never negative, but testing it stops one lap's loads overlapping the next's.
         while i < x.size and total >= 0:
             for k in range(loads):  # no load here needs another's result
                 total += x[i + k * threads]

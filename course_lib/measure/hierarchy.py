@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from .results import Result
 
-_FLAT = 1.2  # the most that a plateau's values differ by
 _LEAST_POINTS, _LEAST_SPAN = 3, 1.25
-# The least that two levels differ by. A CPU's levels drift upward as its TLBs run out.
-_GPU_STEP, _CPU_STEP = 1.2, 1.8
+# The most that one plateau's values differ by, and the least that two levels do. A CPU's levels
+# drift upward as its TLBs run out.
+_GPU_FACTORS, _CPU_FACTORS = (1.2, 1.2), (1.4, 1.8)
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,13 @@ class Level:
     bandwidth: float | None = None
 
 
-def plateaus(sizes: Sequence[float], values: Sequence[float], step: float) -> list[range]:
+def plateaus(
+    sizes: Sequence[float], values: Sequence[float], rise: float, step: float
+) -> list[range]:
     """The flat stretches of a curve, as ranges of positions. `sizes` must be rising.
 
-    The widest is taken first. Neighbours whose heights differ by less than `step` are joined.
+    Within one, values differ by a factor of `rise` at most, and the widest is taken first.
+    Neighbours whose heights differ by less than `step` are joined.
     """
     # The middle of each three, so that one disturbed point does not cut a plateau in two.
     calm = [
@@ -39,7 +42,7 @@ def plateaus(sizes: Sequence[float], values: Sequence[float], step: float) -> li
         for first in range(len(sizes))
         for last in range(first + _LEAST_POINTS - 1, len(sizes))
         if sizes[last] >= _LEAST_SPAN * sizes[first]
-        and max(calm[first : last + 1]) <= _FLAT * min(calm[first : last + 1])
+        and max(calm[first : last + 1]) <= rise * min(calm[first : last + 1])
     ]
     taken: list[range] = []
     for stretch in sorted(flat, key=lambda each: sizes[each[0]] / sizes[each[-1]]):
@@ -60,12 +63,14 @@ def levels(latency: Result, bandwidth: Result | None = None) -> tuple[Level, ...
     They are named by their order. The only size that is looked up is a GPU's L2, to tell a second
     L2 plateau from DRAM.
     """
+    if not isinstance(latency, Result):
+        raise TypeError(f"Give the result of measure.run, not a {type(latency).__name__}.")
     if not all({"working_set", "cycles"} <= sample.params.keys() for sample in latency.samples):
         raise ValueError(f"{latency.experiment} is not a sweep of latency against working set.")
     samples = sorted(latency.samples, key=lambda sample: sample.params["working_set"])
     sizes = [int(sample.params["working_set"]) for sample in samples]
     cycles = [sample.params["cycles"] for sample in samples]
-    found = plateaus(sizes, cycles, _GPU_STEP if latency.gpu else _CPU_STEP)
+    found = plateaus(sizes, cycles, *(_GPU_FACTORS if latency.gpu else _CPU_FACTORS))
     if latency.gpu:
         names = _gpu_names([sizes[each[-1]] <= 1.5 * latency.gpu.l2_bytes for each in found])
     else:
@@ -77,7 +82,7 @@ def levels(latency: Result, bandwidth: Result | None = None) -> tuple[Level, ...
             sizes[each[-1]],
             statistics.median(cycles[at] for at in each),
             statistics.median(samples[at].timing.median for at in each),
-            bandwidth and _rate(bandwidth, sizes[each[0]], sizes[each[-1]]),
+            _rate(bandwidth, sizes[each[0]], sizes[each[-1]]) if bandwidth else None,
         )
         for name, each in zip(names, found, strict=False)
     )

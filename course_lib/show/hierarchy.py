@@ -1,5 +1,6 @@
 """Pictures of whole memory hierarchies, from sweeps of latency and bandwidth."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,7 +23,8 @@ def _short_names(results: Sequence[Result]) -> list[str]:
         r.device.removeprefix("NVIDIA ").removeprefix("GeForce ")[:18] if r.gpu else "this CPU"
         for r in results
     ]
-    return [name + f" ({at + 1})" * (names.count(name) > 1) for at, name in enumerate(names)]
+    names = [re.sub(r" \d+ ?GB.*", "", name) for name in names]
+    return [name + f" #{at + 1}" * (names.count(name) > 1) for at, name in enumerate(names)]
 
 
 def _footer(results: Sequence[Result]) -> tuple[str, float]:
@@ -31,9 +33,9 @@ def _footer(results: Sequence[Result]) -> tuple[str, float]:
 
 
 def _level_at(found: Sequence[Level], size: float) -> str:
-    if inside := [level.name for level in found if level.first <= size <= level.last]:
-        return f"in {inside[0]}"
-    return "past the sweep" if not found or size > found[-1].last else "between levels"
+    within = min(max(size, found[0].first), found[-1].last) if found else size
+    inside = (f"in {level.name}" for level in found if level.first <= within <= level.last)
+    return next(inside, "between levels")
 
 
 @drawing
@@ -44,7 +46,7 @@ def staircases(*results: Result, unit: str = "ns", mark: int = 0, title: str = "
     """
     if unit not in ("ns", "cycles") or not 1 <= len(results) <= len(style.SERIES):
         raise ValueError(f'Give 1 to {len(style.SERIES)} sweeps, and a unit of "ns" or "cycles".')
-    names, found, (footer, more) = _short_names(results), [*map(levels, results)], _footer(results)
+    found, names, (footer, more) = [*map(levels, results)], _short_names(results), _footer(results)
     if mark:
         places = (f"{_level_at(each, mark)} on {n}" for each, n in zip(found, names, strict=True))
         title = title or f"{style.size_text(mark)} is {', and '.join(places)}"
@@ -67,9 +69,15 @@ def staircases(*results: Result, unit: str = "ns", mark: int = 0, title: str = "
             height = level.seconds * 1e9 if unit == "ns" else level.cycles
             below = result.gpu is None and len(results) > 1
             narrow = level.last < 3 * level.first and not below
+            # A CPU's DRAM can lie across a GPU's L2 steps, so its name goes further right.
+            middle = (
+                level.last / 2.5
+                if below and level.name == "DRAM"
+                else np.sqrt(level.first * level.last)
+            )
             axes.annotate(
                 level.name,
-                (level.first if narrow else np.sqrt(level.first * level.last), height),
+                (level.first if narrow else middle, height),
                 (-3 * narrow, -13 if below else 5),
                 textcoords="offset points",
                 ha="right" if narrow else "center",
@@ -88,6 +96,11 @@ def staircases(*results: Result, unit: str = "ns", mark: int = 0, title: str = "
     return frame
 
 
+def _about(size: int) -> str:
+    number, unit = style.size_text(size).split()
+    return f"{format_cell(float(number))} {unit}"
+
+
 def _rate_text(rate: float) -> str:
     return f"{rate / 1e12:.3g} TB/s" if rate >= 1e12 else f"{rate / 1e9:.0f} GB/s"
 
@@ -95,6 +108,12 @@ def _rate_text(rate: float) -> str:
 @drawing
 def hierarchies(*sweeps: tuple[Result, Result]) -> Frame:
     """Each device's levels as a stack, from its (latency, bandwidth) sweeps."""
+    if not sweeps or not all(
+        isinstance(pair, Sequence) and len(pair) == 2 and all(pair) for pair in sweeps
+    ):
+        raise ValueError(
+            "Give a pair of results for each device: (latency sweep, bandwidth sweep)."
+        )
     found = [levels(*pair) for pair in sweeps]
     names, rows = _short_names([pair[0] for pair in sweeps]), max([1, *map(len, found)])
     footer, more = _footer([result for pair in sweeps for result in pair])
@@ -118,7 +137,7 @@ def hierarchies(*sweeps: tuple[Result, Result]) -> Frame:
             width, top = 0.72 + 0.24 * row / max(rows - 1, 1), 0.55 + row
             box = [(column + 0.5 - width / 2, top + 0.05, width, 0.9)]
             boxes(axes, box, facecolor=to_rgba(colour, 0.2), edgecolor=colour, linewidth=1.2)
-            reach = "" if level.name == "DRAM" else f": flat up to {style.size_text(level.last)}"
+            reach = "" if level.name == "DRAM" else f": flat up to {_about(level.last)}"
             times = f"{level.cycles:.0f} cycles · {format_cell(level.seconds * 1e9)} ns"
             axes.text(column + 0.5, top + 0.33, level.name + reach, weight="bold", **centred)
             axes.text(

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from ..measure.results import Result, Sample
 from . import style
 from .picture import base2_axis
 
-PLAIN = FuncFormatter(lambda value, _: f"{value:,.0f}" if value >= 1 or not value else f"{value:g}")
+PLAIN = FuncFormatter(lambda value, _: f"{value:,.0f}" if value >= 100 else f"{value:g}")
 
 
 def origins(*results: Result) -> str:
@@ -66,4 +66,6 @@ def size_axis(axes: Axes, low: float, high: float) -> None:
 
 def log_y(axes: Axes) -> None:
     axes.set_yscale("log")
+    low, high = axes.get_ylim()
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 500 * low else (1,)))
     axes.yaxis.set(major_formatter=PLAIN, minor_formatter=NullFormatter())

@@ -92,16 +92,19 @@ def _banks(request: Accesses) -> tuple[str, Any]:
         for bank in range(BANKS):
             axes.text(LEFT + bank + 0.5, MEMORY_TOP + 0.4, str(bank), **CENTRED)
         cells = [(bank, row) for bank in range(BANKS) for row in range(depths[bank])]
-        for waiting, look in (
-            (False, {"facecolor": style.SHARED, "edgecolor": "white"}),
-            (True, style.WASTE),
-        ):
-            chosen = [
-                (LEFT + b, top + row * height, 1, height)
-                for b, row in cells
-                if (row >= least) == waiting
-            ]
-            boxes(axes, chosen, **look)
+        waiting = [(LEFT + b, top + row * height, 1, height) for b, row in cells if row >= least]
+        if depths.max() > 8:  # too thin to draw one by one
+            deep = np.flatnonzero(depths > least)
+            waiting = [(LEFT + b, top, 1, depths[b] * height) for b in deep]
+            for b in deep:
+                label = {**CENTRED, "bbox": {"facecolor": "white", "pad": 0.5, "linewidth": 0}}
+                axes.text(
+                    LEFT + b + 0.5, top + depths[b] * height * 0.6, str(depths[b] - least), **label
+                )
+        boxes(axes, waiting, **style.WASTE)
+        thick = max(height, 0.15)
+        served = [(LEFT + b, top + row * height, 1, thick) for b, row in cells if row < least]
+        boxes(axes, served, facecolor=style.SHARED, edgecolor="white")
         axes.text(0, MEMORY_TOP + 0.35, "banks", va="center")
         axes.text(0, top + 0.6, "words", va="center")
         key = "Green: words served at once.  Hatched: words that wait for their bank."
@@ -137,7 +140,7 @@ def _interleaved(request: Accesses) -> tuple[str, Any]:
         boxes(axes, cells, facecolor=style.DRAM, edgecolor="white", linewidth=0.4)
         for word in rows[:: -(-len(rows) // 8)]:
             axes.text(0, top[word] + height / 2, f"word {word}", va="center", size=7)
-        key = "A row is 128 bytes of memory: one word of each lane's array.  Hatched: moved, not wanted."
+        key = "A row is 128 bytes: one word of each lane's array.  Hatched: moved, but not wanted."
         axes.text(LEFT, MEMORY_TOP + 7.3, key, size=8)
         return LEFT + request.lane + 0.5
 

@@ -115,9 +115,9 @@ def drawing(draw: Callable[P, Frame]) -> Callable[P, Picture]:
 
 def _with_palette(pixels: Image.Image) -> Image.Image:
     """256 colours make the file a third of the size. Rounding must leave the paper white."""
-    reduced = pixels.quantize(256, Image.Quantize.FASTOCTREE)
+    reduced = pixels.quantize(256, Image.Quantize.MAXCOVERAGE)
     palette = np.reshape(reduced.getpalette() or [], (-1, 3))
-    palette[(palette >= 252).all(axis=1)] = 255
+    palette[(palette >= 250).all(axis=1)] = 255
     reduced.putpalette(palette.ravel().tolist())
     return reduced
 
@@ -142,7 +142,7 @@ def label_ends(axes: Axes, ends: Mapping[str, tuple[float, str]]) -> None:
         (to_axes.transform((axes.get_xlim()[1], y))[1], name) for name, (y, _) in ends.items()
     )
     floor = 0.0
-    for height, name in placed:
-        height = max(height, floor + line / 2)
+    for below, (height, name) in enumerate(placed):
+        height = max(min(height, 1.02 - line * (len(placed) - 1 - below)), floor + line / 2)
         axes.text(1.015, height, name, transform=axes.transAxes, va="center", color=ends[name][1])
         floor = height + line / 2

@@ -21,6 +21,7 @@ def occupancy(found: Occupancy) -> Frame:
     )
     bars, steps = frame.panels([1, 1.25], left=1.15, right=0.2, top=0.7, gap=0.75)
     room = [found.limits.get(name) for name in _RESOURCES]
+    room[1] = room[1] if found.shared_bytes else None
     lengths = [min(found.sm.blocks if n is None else n, found.sm.blocks) for n in room]
     colours = [style.ACCENT if name in found.limiters else "#bbbbbb" for name in _RESOURCES]
     plot_bars(bars, lengths, ["any" if n is None else str(n) for n in room], lengths, color=colours)

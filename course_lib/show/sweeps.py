@@ -25,6 +25,13 @@ def curves(
     Each of `models` gives a value, in the plot's unit, for each of `result.values(param)`. One that
     is named for a label takes that line's colour.
     """
+    known = [
+        name for name in result.samples[0].params if all(name in s.params for s in result.samples)
+    ]
+    if unknown := {param, amount} - {*known, None}:
+        raise ValueError(
+            f"{result.experiment} has no {unknown.pop()!r}. It has: {', '.join(known)}."
+        )
     xs, models = result.values(param), models or {}
     ylabel = {"bytes": "bandwidth (GB/s)", None: "time (ms)"}.get(
         amount
@@ -35,7 +42,7 @@ def curves(
         f"Measured {ylabel} against {xlabel}, for {', '.join(result.labels)}.",
     )
     names = [*result.labels, *models]
-    [axes] = frame.panels(left=0.85, right=0.35 + 0.068 * max(map(len, names)))
+    [axes] = frame.panels(left=0.85, right=0.35 + 0.068 * max(8, *map(len, names)))
     colours = dict(zip(dict.fromkeys(names), style.SERIES * len(names), strict=False))
     ends = {}
     for label in result.labels:
@@ -56,9 +63,14 @@ def curves(
         axes.set_xticks([x for x in xs if len(xs) < 20 or x % 4 == 0 or x == xs[0]])
     if log:
         log_y(axes)
+        axes.set_ylim(
+            axes.get_ylim()[0] / 1.4, axes.get_ylim()[1] * 1.45
+        )  # room for a tick each end
     else:
         axes.set_ylim(bottom=0)
     axes.set(xlabel=xlabel, ylabel=ylabel)
+    if len(result.labels) == 1:
+        ends["measured"] = ends.pop(result.labels[0])
     label_ends(axes, ends)
     return frame
 

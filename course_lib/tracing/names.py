@@ -183,7 +183,8 @@ def _static_attribute(scope: Scope, owner: Any, node: ast.Attribute) -> Code:
         raise not_traceable(f"`{ast.unparse(node)}`")
     if not hasattr(owner, name):
         raise would_not_compile(f"`{ast.unparse(node)}` does not exist.")
-    return known_value(scope, getattr(owner, name), name)
+    code = known_value(scope, getattr(owner, name), name)
+    return Code(at_run_time(code.type), code.run)  # Numba takes no attribute as a literal
 
 
 def _cuda_name(scope: Scope, path: str) -> Code:

@@ -1,7 +1,7 @@
 """Chapter 09: one core of this CPU, always live. A latency's timing is the seconds of one step."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from .cycles import random_order
 from .sizes import KIB, MIB, doublings
 
 _LINE, _PAGE = 64, 16 * KIB  # the largest small page in common use
-_LARGEST = 256 * MIB
-_STEPS, _MOST_WARM_STEPS = 1 << 14, 1 << 20
+_LARGEST, _HUGE_PAGE = 256 * MIB, 2 * MIB
+_PASSES, _MOST_REPEATED = 3, 8 * MIB
+_STEPS, _MOST_WARM_STEPS = 1 << 13, 1 << 20
 
 
 def _clock_rate() -> float:
@@ -26,8 +27,21 @@ def _clock_rate() -> float:
 
 def _memory() -> np.ndarray:
     """On Linux, NumPy asks for huge pages for an array this large, which spares the TLB."""
-    memory = np.zeros(_LARGEST // 8 + _LINE, np.int64)
-    return memory[-memory.ctypes.data % _LINE // 8 :]
+    memory = np.zeros((_LARGEST + _HUGE_PAGE) // 8, np.int64)
+    return memory[-memory.ctypes.data % _HUGE_PAGE // 8 :]
+
+
+def _quietest(measure: Callable[[np.ndarray, int], Sample], sizes: list[int]) -> Iterator[Sample]:
+    """The best of several passes over the small sizes, each in other memory.
+
+    Other programs share a core's caches, and can only make a pass slower.
+    """
+    memory, best = _memory(), dict[int, Sample]()
+    for turn in range(_PASSES):
+        for size in (size for size in sizes if size <= _MOST_REPEATED or not turn):
+            sample = measure(memory[turn * 2 * _MOST_REPEATED // 8 :], size)
+            best[size] = min(best.get(size, sample), sample, key=lambda each: each.timing.median)
+    yield from best.values()
 
 
 def _chased(
@@ -37,7 +51,7 @@ def _chased(
     memory[places] = np.roll(places, -1)
     warm = min(4 * places.size, _MOST_WARM_STEPS)
     at = cpu_chase(memory, 0, warm)
-    steps = _STEPS * (4 if places.size < _STEPS else 1)  # a call from Python must not show
+    steps = _STEPS * (8 if places.size < _STEPS else 1)  # a call from Python must not show
 
     def go_on() -> None:
         nonlocal at
@@ -51,12 +65,15 @@ def _chased(
 
 @experiment([cpu_chase, cpu_spin], ["chase"], ["working_set", "cycles"], on_cpu=True)
 def cpu_latency() -> Iterator[Sample]:
-    hertz, memory = _clock_rate(), _memory()
-    for size in doublings(4 * KIB, _LARGEST, 2, KIB):
-        yield _chased("chase", memory, random_order(size // _LINE)[0], _LINE, hertz)
+    hertz = _clock_rate()
+
+    def chased(memory: np.ndarray, size: int) -> Sample:
+        return _chased("chase", memory, random_order(size // _LINE)[0], _LINE, hertz)
+
+    yield from _quietest(chased, doublings(2 * KIB, _LARGEST, 2, KIB))
 
 
-_TRAPS = ("in order", "random", "few lines, packed", "few lines, a page apart")
+_TRAPS = ("in order", "random", "few lines, packed", "few lines, pages apart")
 
 
 @experiment([cpu_chase, cpu_spin], _TRAPS, ["working_set", "cycles"], on_cpu=True)
@@ -69,8 +86,9 @@ def cpu_traps() -> Iterator[Sample]:
         yield _chased(label, memory, *ring, hertz)
 
 
-def _lapped(x: np.ndarray) -> Sample:
-    laps = max(1, 16 * MIB // x.nbytes)
+def _lapped(memory: np.ndarray, size: int) -> Sample:
+    x, laps = memory[: size // 8], max(1, 16 * MIB // size)
+    x[:] = np.arange(x.size) << 16 & 0xFFF0000
     # The values are multiples of 2**16 and there are fewer laps, so each exclusive-or is a sum.
     expected = laps * int(x.sum()) + x.size * sum(range(laps))
     timing = time_host(lambda: cpu_laps(x, laps), lambda: cpu_laps(x, laps) == expected)
@@ -79,7 +97,4 @@ def _lapped(x: np.ndarray) -> Sample:
 
 @experiment([cpu_laps], ["read"], ["working_set", "bytes"], on_cpu=True)
 def cpu_bandwidth() -> Iterator[Sample]:
-    memory = _memory()
-    memory[:] = np.arange(memory.size) << 16 & 0xFFF0000
-    for size in doublings(8 * KIB, _LARGEST, 1, KIB):
-        yield _lapped(memory[: size // 8])
+    yield from _quietest(_lapped, doublings(8 * KIB, _LARGEST, 1, KIB))

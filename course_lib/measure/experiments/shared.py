@@ -35,7 +35,8 @@ def bank_stride(gpu: Gpu) -> Iterator[Sample]:
 
 
 _TRANSPOSES = {
-    "naive": kernels.transpose_strided_stores,
+    "strided stores": kernels.transpose_strided_stores,
+    "strided loads": kernels.transpose_strided_loads,
     "tiled": kernels.transpose_tiled,
     "padded": kernels.transpose_padded,
     "swizzled": kernels.transpose_swizzled,
@@ -48,7 +49,10 @@ def transpose_ladder(gpu: Gpu) -> Iterator[Sample]:
     host, x = random(rows, cols)
     expected, moved = np.ascontiguousarray(host.T), {"bytes": 2 * host.nbytes}
     for label, kernel in _TRANSPOSES.items():
-        grid = cols // TILE, rows // (ROWS if label == "naive" else TILE)
+        grid = {
+            "strided stores": (cols // TILE, rows // ROWS),
+            "strided loads": (rows // TILE, cols // ROWS),
+        }.get(label, (cols // TILE, rows // TILE))
         yield Sample(label, moved, timed_kernel(kernel, grid, (TILE, ROWS), (x,), expected))
     yield Sample("copy", moved, timed_copy(host, x))
 

@@ -50,6 +50,9 @@ def _declare(
 ) -> Root:
     """One array for each declaration in the source, however often it runs."""
     machine, element, sizes = scope.machine, element_dtype(dtype), _shape(node, shape, space)
+    aligned = alignment.literal if alignment else None
+    if aligned is not None and (aligned < 8 or aligned & (aligned - 1)):
+        raise would_not_compile(f"alignment is {aligned}, and must be a power of two, 8 or more.")
     key = node, element, sizes
     if key not in machine.roots:
         if sizes == (0,):
@@ -57,7 +60,7 @@ def _declare(
             sizes = (memory.size // element.itemsize,)
         else:
             memory = Memory(space, math.prod(sizes) * element.itemsize)
-            memory.alignment = (alignment and alignment.literal) or element.itemsize
+            memory.alignment = aligned or element.itemsize
         name = scope.names.get(node, f"{space} array on line {node.lineno}")
         machine.add_root(key, name, memory, element, sizes, c_strides(sizes, element.itemsize))
     return machine.roots[key]

@@ -10,7 +10,7 @@ from ... import intrinsics, textures
 from .. import indexing
 from ..diagnostics import Refusal, would_not_compile
 from ..memory import Access, Memory, Root
-from ..scope import Code, Frame, Scope, constant
+from ..scope import Code, Frame, Scope
 from ..threads import Lanes
 from ..types import FLOAT32, INT64, NONE, UINT64, Array, Number, Tuple, is_integer
 from ..values import View, each_view
@@ -145,7 +145,10 @@ def _store4(scope: Scope, node: ast.Call, array: Code, index: Code, values: Code
 def _address_of(scope: Scope, node: ast.Call, array: Code) -> Code:
     if not isinstance(array.type, Array):
         raise would_not_compile(f"address_of takes an array, not {array.type}.")
-    return constant(Number(INT64), np.int64(0))
+    return Code(
+        Number(INT64),
+        lambda frame, lanes: each_view(array.run(frame, lanes), lanes, lambda view, _: view.offset),
+    )
 
 
 @function(intrinsics.follow)
@@ -153,6 +156,8 @@ def _follow(scope: Scope, node: ast.Call, ring: Code, address: Code) -> Code:
     array = ring.type
     if not isinstance(array, Array) or (array.dtype, array.ndim) != (INT64, 1):
         raise would_not_compile("follow takes a 1-D int64 array, and an address inside it.")
+    if any(root.memory.space != "global" for root in array.roots):
+        raise Refusal("follow loads from global memory, so its array must be an argument.")
     dtype_of(address, "iu")
     load, addresses = indexing.loader(scope, node, array), address.converted(Number(INT64)).run
 
@@ -160,14 +165,15 @@ def _follow(scope: Scope, node: ast.Call, ring: Code, address: Code) -> Code:
         views, at = ring.run(frame, lanes), addresses(frame, lanes)
 
         def element(view: View, part: Lanes) -> View:
-            if strays := part.where((at % 8 != 0) | (at < 0) | (at >= 8 * view.shape[0])):
+            index, stray = np.divmod(at - view.offset, view.strides[0])
+            if strays := part.where((stray != 0) | (index < 0) | (index >= view.shape[0])):
                 raise Refusal(
                     f"{strays.first_name} follows {strays.first(at)}, which is not the address of "
                     f"an element of `{view.root.name}`. Make the addresses with address_of, in a "
                     "traced kernel.",
                     "out_of_bounds",
                 )
-            return View(view.root, view.offset + at, (), ())
+            return View(view.root, at, (), ())
 
         return load(each_view(views, lanes, element), lanes)
 
