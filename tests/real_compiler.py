@@ -65,9 +65,12 @@ def lesson_kernels():
                 yield from [] if value.targetoptions.get("device") else [(name, value)]
     for path in chapters.find([]):
         for each in nbformat.read(path, as_version=4).cells:
-            for node in ast.parse(each.source).body if each.cell_type == "code" else ():
+            nodes = ast.parse(each.source).body if each.cell_type == "code" else []
+            for at, node in enumerate(nodes):
                 if any("cuda.jit" in ast.unparse(d) for d in getattr(node, "decorator_list", ())):
-                    source = f"{ast.unparse(node)}\nkernel = {node.name}\n"
+                    source = "\n".join(
+                        [*map(ast.unparse, nodes[: at + 1]), f"kernel = {node.name}\n"]
+                    )
                     yield f"{path.stem}:{node.name}", cell(source, **NAMES)
 
 

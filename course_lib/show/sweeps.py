@@ -64,7 +64,7 @@ def curves(
     if log:
         log_y(axes)
         axes.set_ylim(
-            axes.get_ylim()[0] / 1.4, axes.get_ylim()[1] * 1.45
+            axes.get_ylim()[0] / 1.6, axes.get_ylim()[1] * 1.45
         )  # room for a tick each end
     else:
         axes.set_ylim(bottom=0)
