@@ -219,9 +219,11 @@ def linker_inputs(
     return [(part.code_type, part.code) for part in linker._object_codes]
 
 
-def loaded_resources(kernel: Any, threads: int, shared_bytes: int = 0) -> dict[str, int]:
-    """What the driver says of a kernel that has been launched with one set of argument types."""
-    [loaded] = kernel.overloads.values()
+def loaded_resources(
+    kernel: Any, given: tuple[Any, ...], threads: int, shared_bytes: int = 0
+) -> dict[str, int]:
+    """What the driver says of a kernel that has been compiled for the `given` types."""
+    loaded = kernel.overloads[given]
     function, context = loaded._codelibrary.get_cufunc(), cuda.current_context()
     return {
         "registers": int(loaded.regs_per_thread),

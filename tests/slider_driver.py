@@ -29,6 +29,14 @@ def clipped(picture):
     ]
 
 
+def changes_at_start(explorer, slider):
+    """Whether a step changes the first picture. At the ends of the others, it may not."""
+    start, before = slider.index, explorer.picture.png
+    slider.index = (start + 1) % len(slider.options)
+    after, slider.index = explorer.picture.png, start
+    return after != before
+
+
 def drive():
     """Returns how many sliders it moved."""
     for picture in [each for each in gc.get_objects() if type(each) is Picture]:
@@ -36,7 +44,7 @@ def drive():
     moved = 0
     for explorer in [each for each in gc.get_objects() if type(each) is Explorer]:
         sliders = [slider for slider in explorer.sliders.values() if not slider.disabled]
-        pictures = {}
+        pictures, lively = {}, [changes_at_start(explorer, slider) for slider in sliders]
         for ends in itertools.product((False, True), repeat=len(sliders)):
             for slider, high in zip(sliders, ends, strict=True):
                 slider.index = len(slider.options) - 1 if high else 0
@@ -46,6 +54,6 @@ def drive():
         for at, slider in enumerate(sliders):
             flipped = {ends: (*ends[:at], not ends[at], *ends[at + 1 :]) for ends in pictures}
             changes = any(pictures[ends] != pictures[other] for ends, other in flipped.items())
-            assert changes, f"{slider.description} changes nothing"
+            assert changes or lively[at], f"{slider.description} changes nothing"
         moved += len(sliders)
     return moved

@@ -177,7 +177,7 @@ def test_the_report_and_the_calculator_agree_with_the_driver(kernel):
     rng = np.random.default_rng(0)
     for threads, dynamic in rng.integers((1, 0), (1025, 16_000), (300, 2)).tolist():
         dynamic *= threads % 2
-        driver = _numba.loaded_resources(loaded, threads, dynamic)
+        driver = _numba.loaded_resources(loaded, types, threads, dynamic)
         shared = report.shared_bytes + dynamic
         ours = hardware.occupancy(threads, report.registers, shared, report.capability)
         assert driver.pop("blocks") == ours.blocks, (threads, dynamic)

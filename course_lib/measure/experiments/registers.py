@@ -100,7 +100,7 @@ def register_cap(gpu: Gpu) -> Iterator[Sample]:
     for cap in _CAPS:
         kernel = kernels.make_power_sums(cap)
         timing = timed_kernel(kernel, blocks(x.shape[1]), BLOCK, (x,), expected, rtol=1e-4)
-        loaded = _numba.loaded_resources(kernel, BLOCK)
+        loaded = _numba.loaded_resources(kernel, (_numba.type_of(x),) * 2, BLOCK)
         facts = {name: loaded[name] for name in ("registers", "stack_bytes")}
         facts |= {"warps": loaded["blocks"] * BLOCK // 32, "most_warps": sm_limit("THREADS") // 32}
         yield Sample("capped" if cap else "no cap", {"cap": cap or 255, **facts}, timing)
