@@ -7,7 +7,6 @@ the compiler. Like `_numba.py`, it reaches past Numba's public interface.
 import functools
 import inspect
 import math
-import operator
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -16,7 +15,7 @@ import numpy as np
 from numba import cuda
 from numba.cuda.simulator import kernel, kernelapi
 
-from .hardware.warps import WARP
+from .hardware.warps import SHUFFLES, WARP
 
 _COMPILER_OPTIONS = (
     "max_registers",
@@ -26,12 +25,6 @@ _COMPILER_OPTIONS = (
     "lineinfo",
     "lto",
 )
-_SOURCES = {
-    "shfl_sync": lambda lane, source: source,
-    "shfl_up_sync": operator.sub,
-    "shfl_down_sync": operator.add,
-    "shfl_xor_sync": operator.xor,
-}
 _PATIENCE = 0.5  # seconds between looks for a deadlock
 
 
@@ -112,7 +105,7 @@ def _add_warps() -> None:
 
     kernel.BlockThread.run, kernel.BlockThread.syncthreads = run_and_leave, wait_at_barrier
     kernelapi.FakeCUDAModule.syncwarp = _syncwarp
-    for name, source in _SOURCES.items():
+    for name, source in SHUFFLES.items():
         setattr(kernelapi.FakeCUDAModule, name, functools.partialmethod(_shuffle, source))
 
 

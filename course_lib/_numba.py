@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
-from unittest import mock
 
 import numpy as np
 from numba import cloudpickle, cuda, typeof
@@ -193,11 +192,11 @@ def type_of(value: Any) -> Any:
 @contextlib.contextmanager
 def compiling_for(capability: str) -> Iterator[tuple[int, int, str]]:
     """numba-cuda asks the GPU what to build for, and there may be none. Gives its target."""
+    from unittest import mock  # slow to import, and needed only here
+
     major, minor = map(int, capability.split("."))
-    device, target = (
-        SimpleNamespace(compute_capability=(major, minor)),
-        (major, minor, "a" * (major >= 9)),
-    )
+    device = SimpleNamespace(compute_capability=(major, minor))
+    target = major, minor, "a" * (major >= 9)
     with (
         mock.patch("numba.cuda.dispatcher.get_current_device", lambda: device),
         mock.patch("numba.cuda.codegen.CUDACodeLibrary._ensure_cc", lambda _, cc: cc or target),

@@ -13,6 +13,7 @@ from numba import cuda
 
 from .. import _numba, _probe, _source, backend
 from .._fingerprint import fingerprint
+from ..hardware.residency import MAX_REGISTERS
 from . import shipped
 from .build import build
 from .reports import CompilerError, Report, Status
@@ -46,8 +47,10 @@ def report(
     if max_registers is not None:
         options["max_registers"] = max_registers
     cap = options.get("max_registers")
-    if cap is not None and not (isinstance(cap, Integral) and 1 <= int(cap) <= 255):
-        raise ValueError(f"max_registers is {cap!r}; it must be a whole number from 1 to 255.")
+    if cap is not None and not (isinstance(cap, Integral) and 1 <= int(cap) <= MAX_REGISTERS):
+        raise ValueError(
+            f"max_registers is {cap!r}; it must be a whole number from 1 to {MAX_REGISTERS}."
+        )
     if capability is not None and not re.fullmatch(r"\d+\.\d", str(capability)):
         raise ValueError(f'capability is {capability!r}; give one such as "7.5" or "9.0".')
     types = argument_types(kernel, args)

@@ -4,6 +4,10 @@ Each function takes byte addresses with a warp's 32 lanes on the last axis, wher
 address marks an idle lane, and returns one count for each warp.
 """
 
+import operator
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -11,6 +15,14 @@ WARP = 32
 SECTOR_BYTES = 32
 BANKS = 32
 BANK_BYTES = 4
+
+# For each shuffle, the lane that is read, from a lane's own number and the call's last argument.
+SHUFFLES: dict[str, Callable[[Any, Any], Any]] = {
+    "shfl_sync": lambda lane, source: source,
+    "shfl_up_sync": operator.sub,
+    "shfl_down_sync": operator.add,
+    "shfl_xor_sync": operator.xor,
+}
 
 _LANES = np.arange(WARP)
 

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 
 from .._table import format_cell
 from ..measure.hierarchy import Level, levels
 from ..measure.results import Result
 from . import style
-from .marks import log_y, origins, plot_bars, plot_times, size_axis
+from .marks import log_y, name_bars, origins, plot_bars, plot_times, size_axis
 from .picture import Frame, boxes, drawing, label_ends
 
 _FOOTER_LINE = 0.125  # inches
@@ -38,11 +39,22 @@ def _level_at(found: Sequence[Level], size: float) -> str:
     return next(inside, "between levels")
 
 
+def _name_levels(axes: Axes, found: Sequence[Level], unit: str, colour: str, below: bool) -> None:
+    for level in found:
+        x, offset, side = np.sqrt(level.first * level.last), (0, -13 if below else 5), "center"
+        if below and level.name == "DRAM":  # a CPU's can lie across a GPU's L2 steps
+            x = level.last / 2.5
+        elif not below and level.last < 3 * level.first:  # too narrow to write over
+            x, offset, side = level.first, (-3, 5), "right"
+        place = x, level.seconds * 1e9 if unit == "ns" else level.cycles
+        axes.annotate(level.name, place, offset, textcoords="offset points", ha=side, color=colour)
+
+
 @drawing
 def staircases(*results: Result, unit: str = "ns", mark: int = 0, title: str = "") -> Frame:
     """Latency against working set for up to five sweeps, in "ns" or "cycles".
 
-    Each plateau is named, unless there are over two sweeps. `mark` picks out one working set.
+    Plateaus are named, except on a GPU that follows another. `mark` picks out one working set.
     """
     if unit not in ("ns", "cycles") or not 1 <= len(results) <= len(style.SERIES):
         raise ValueError(f'Give 1 to {len(style.SERIES)} sweeps, and a unit of "ns" or "cycles".')
@@ -65,24 +77,8 @@ def staircases(*results: Result, unit: str = "ns", mark: int = 0, title: str = "
         values = plot_times(axes, sizes, samples, 1e9 if unit == "ns" else per_second, colour)
         ends[name] = values[-1], colour
         # Two like GPUs would have their names in the same places.
-        for level in found[at] if at == 0 or not (result.gpu and results[at - 1].gpu) else ():
-            height = level.seconds * 1e9 if unit == "ns" else level.cycles
-            below = result.gpu is None and len(results) > 1
-            narrow = level.last < 3 * level.first and not below
-            # A CPU's DRAM can lie across a GPU's L2 steps, so its name goes further right.
-            middle = (
-                level.last / 2.5
-                if below and level.name == "DRAM"
-                else np.sqrt(level.first * level.last)
-            )
-            axes.annotate(
-                level.name,
-                (level.first if narrow else middle, height),
-                (-3 * narrow, -13 if below else 5),
-                textcoords="offset points",
-                ha="right" if narrow else "center",
-                color=colour,
-            )
+        if at == 0 or not (result.gpu and results[at - 1].gpu):
+            _name_levels(axes, found[at], unit, colour, result.gpu is None and len(results) > 1)
         if mark and sizes[0] <= mark <= sizes[-1]:
             axes.plot(mark, np.interp(mark, sizes, values), "o", color=colour, markersize=8)
     if mark:
@@ -169,6 +165,5 @@ def spaces(latency: Result, bandwidth: Result) -> Frame:
     plot_bars(right, rates, [*map(_rate_text, rates)], rates, color=colours)
     left.set_title("Latency of one thread (cycles)", loc="left")
     right.set_title("Read bandwidth of the whole GPU", loc="left")
-    left.set_yticks(range(len(labels)), labels)
-    left.tick_params(length=0)
+    name_bars(left, labels)
     return frame

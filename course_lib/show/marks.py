@@ -56,6 +56,11 @@ def plot_bars(
     axes.spines["bottom"].set_visible(False)
 
 
+def name_bars(axes: Axes, names: Sequence[str]) -> None:
+    axes.set_yticks(range(len(names)), names)
+    axes.tick_params(length=0)
+
+
 def size_axis(axes: Axes, low: float, high: float) -> None:
     """A base-2 axis of bytes, with no more than nine labels."""
     first, last = int(np.ceil(np.log2(low))), int(np.log2(high))

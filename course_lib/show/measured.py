@@ -9,7 +9,7 @@ from matplotlib.ticker import NullFormatter
 from .._table import format_cell
 from ..measure.results import Result, Sample
 from . import style
-from .marks import PLAIN, origins, plot_bars, plot_rates
+from .marks import PLAIN, name_bars, origins, plot_bars, plot_rates, size_axis
 from .picture import Frame, base2_axis, drawing, label_ends
 
 
@@ -49,8 +49,7 @@ def timings(
         plot_bars(others[0], counts, [format_cell(count) for count in counts], counts, **look)
         others[0].set_title(f"Counted: {unit}", loc="left")
         frame.alt += f" Counted {unit}: {', '.join(map(format_cell, counts))}."
-    frame.figure.axes[0].set_yticks(range(len(labels)), labels)
-    frame.figure.axes[0].tick_params(length=0)
+    name_bars(frame.figure.axes[0], labels)
     return frame
 
 
@@ -85,8 +84,7 @@ def working_set(result: Result) -> Frame:
         va="center",
     )
     axes.axvline(l2, color=style.MUTED, linewidth=0.8)
-    powers = range(int(np.ceil(np.log2(low))), int(np.log2(high)) + 1)
-    base2_axis(axes, [2**power for power in powers], style.size_text)
+    size_axis(axes, low, high)
     axes.set(xlim=(low, high), ylim=(0, 1.15 * rates.max()))
     axes.set(xlabel="working set (distinct data read)", ylabel="read bandwidth (GB/s)")
     return frame
@@ -161,8 +159,7 @@ def size_sweep(result: Result, labels: Sequence[str], n: int) -> Frame:
     label_ends(axes, ends)
     plot_bars(bars, at_n, [f"{rate:,.0f}" for rate in at_n], at_n, color=style.SERIES[: len(at_n)])
     bars.set_title(f"GFLOP/s at n = {n:,}", loc="left")
-    bars.set_yticks(range(len(labels)), labels)
-    bars.tick_params(length=0)
+    name_bars(bars, labels)
     return frame
 
 

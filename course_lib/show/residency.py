@@ -3,7 +3,7 @@
 from .. import hardware
 from ..hardware.residency import MAX_REGISTERS, Occupancy
 from . import style
-from .marks import plot_bars
+from .marks import name_bars, plot_bars
 from .picture import Frame, drawing
 
 _RESOURCES = ("registers", "shared memory", "warp slots", "block slots")
@@ -25,8 +25,7 @@ def occupancy(found: Occupancy) -> Frame:
     lengths = [min(found.sm.blocks if n is None else n, found.sm.blocks) for n in room]
     colours = [style.ACCENT if name in found.limiters else "#bbbbbb" for name in _RESOURCES]
     plot_bars(bars, lengths, ["any" if n is None else str(n) for n in room], lengths, color=colours)
-    bars.set_yticks(range(len(_RESOURCES)), _RESOURCES)
-    bars.tick_params(length=0)
+    name_bars(bars, _RESOURCES)
     bars.set_title("Room in one SM, in blocks", loc="left")
     counts = range(8, MAX_REGISTERS + 1)
     others = (hardware.occupancy(found.threads, n, found.shared_bytes, found.gpu) for n in counts)

@@ -13,7 +13,8 @@ from .memory import Access, Observer, Root, Site
 from .threads import Lanes
 
 _REMEMBERED_WARPS = 32  # one block's
-_COSTS = {
+# What a request costs in each space. The first is the main cost.
+COSTS = {
     "global": ("sectors",),
     "shared": ("wavefronts", "conflicts"),
     "local": ("sectors",),
@@ -23,7 +24,7 @@ _COSTS = {
 COUNTERS = (
     *(
         f"{space}_{operation}_{unit}"
-        for space, costs in _COSTS.items()
+        for space, costs in COSTS.items()
         for operation in (("load",) if space == "constant" else ("load", "store"))
         for unit in ("requests", *costs, "elements", "bytes")
     ),
@@ -61,7 +62,7 @@ class Cost:
             "passes": self.passes,
             "conflicts": self.passes - self.least,
         }
-        units = ("requests", "elements", "bytes", *_COSTS[space])
+        units = ("requests", "elements", "bytes", *COSTS[space])
         return Counter({f"{space}_{operation}_{unit}": totals[unit] for unit in units})
 
 

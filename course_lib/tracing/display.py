@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from .._markup import sentence_html
 from .._table import Table, many
+from .counting import COSTS
 
 if TYPE_CHECKING:
     from .report import Report
-
-_UNITS = {"global": "sectors", "shared": "wavefronts", "local": "sectors", "constant": "passes"}
 
 
 def text(report: "Report") -> str:
@@ -46,7 +45,8 @@ def _traffic(report: "Report") -> Table:
             prefix = f"{array.space}_{operation}_"
             if requests := counters.get(prefix + "requests"):
                 row = [array.name, f"{array.space} {operation}", counters[prefix + "elements"]]
-                cost = counters[prefix + (unit := _UNITS[array.space])]
+                unit = COSTS[array.space][0]
+                cost = counters[prefix + unit]
                 rows.append([*row, requests, f"{cost:,} {unit}", cost / requests])
         if fetches := counters["texture_fetches"]:
             requests = counters["texture_requests"]

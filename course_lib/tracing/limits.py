@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ..hardware.residency import MAX_THREADS
 from .diagnostics import Refusal
 from .memory import Memory
 from .threads import Batch, Dim3, Geometry
 
-BLOCK_THREADS = 1024
 BLOCK_DIMS = (1024, 1024, 64)
 GRID_DIMS = (2**31 - 1, 65535, 65535)
 SPACE_BYTES = {"shared": 48 << 10, "constant": 64 << 10, "local": 512 << 10}
@@ -31,10 +31,10 @@ _BATCH_SHARED_BYTES = 2 << 20
 
 def geometry(grid: Any, block: Any) -> Geometry:
     shape = Geometry(_dim3("grid", grid, GRID_DIMS), _dim3("block", block, BLOCK_DIMS))
-    if shape.block_threads > BLOCK_THREADS:
+    if shape.block_threads > MAX_THREADS:
         raise Refusal(
             f"The block {block} has {shape.block_threads:,} threads, and a GPU allows "
-            f"{BLOCK_THREADS:,}. Use smaller blocks, and more of them.",
+            f"{MAX_THREADS:,}. Use smaller blocks, and more of them.",
             "launch_limit",
         )
     return shape

@@ -1,6 +1,6 @@
 """Applies the signature in a `jit` decorator, which converts scalars and constrains arrays.
 
-It is read from the decorator's text, because the simulator throws signatures away.
+It is read from the decorator's text, since the tracer holds a function and not its wrapper.
 """
 
 import ast

@@ -68,7 +68,7 @@ def cpu_latency() -> Iterator[Sample]:
     hertz = _clock_rate()
 
     def chased(memory: np.ndarray, size: int) -> Sample:
-        return _chased("chase", memory, random_order(size // _LINE)[0], _LINE, hertz)
+        return _chased("chase", memory, random_order(size // _LINE), _LINE, hertz)
 
     yield from _quietest(chased, doublings(2 * KIB, _LARGEST, 2, KIB))
 
@@ -80,8 +80,8 @@ _TRAPS = ("in order", "random", "few lines, packed", "few lines, pages apart")
 def cpu_traps() -> Iterator[Sample]:
     """The first two show the prefetcher. The last two fill the same cache, and show the TLB."""
     hertz, memory, lines = _clock_rate(), _memory(), _LARGEST // _LINE
-    few = random_order(2048)[0]
-    rings = (np.arange(lines), _LINE), (random_order(lines)[0], _LINE), (few, _LINE)
+    few = random_order(2048)
+    rings = (np.arange(lines), _LINE), (random_order(lines), _LINE), (few, _LINE)
     for label, ring in zip(_TRAPS, (*rings, (few, 7 * _PAGE + _LINE)), strict=True):
         yield _chased(label, memory, *ring, hertz)
 

@@ -42,16 +42,15 @@ def per_step(label: str, cycles: np.ndarray, hertz: float, **sizes: float) -> Sa
     return Sample(label, {**sizes, "cycles": rounded(np.median(each))}, summary(list(each / hertz)))
 
 
-def random_order(nodes: int) -> tuple[np.ndarray, np.ndarray]:
-    """The nodes in the order of one random ring that starts at node 0, and each one's successor."""
-    order = np.append(0, 1 + np.random.default_rng(0).permutation(nodes - 1))
-    successors = np.empty(nodes, np.int32)
-    successors[order] = np.roll(order, -1)
-    return order, successors
+def random_order(nodes: int) -> np.ndarray:
+    """The nodes in the order of one random ring that starts at node 0."""
+    return np.append(0, 1 + np.random.default_rng(0).permutation(nodes - 1))
 
 
 def linked_ring(size: int) -> tuple[np.ndarray, Any]:
-    order, successors = random_order(size // NODE_BYTES)
+    order = random_order(size // NODE_BYTES)
+    successors = np.empty(order.size, np.int32)
+    successors[order] = np.roll(order, -1)
     ring = cuda.device_array(order.size * NODE_LONGS, np.int64)
     link[blocks(order.size), BLOCK](ring, cuda.to_device(successors))
     return order, ring

@@ -76,25 +76,21 @@ def loaded_latency(gpu: Gpu) -> Iterator[Sample]:
     hertz, (host, x) = cycles.clock_rate(), random(stream_floats(gpu))
     order, ring = cycles.linked_ring(host.nbytes // 2)
     counts, end = cuda.to_device(np.zeros(1, np.int64)), cuda.to_device(np.zeros(1, np.int64))
-    others = gpu.multiprocessors - 1
-    for streams in sorted(
-        {others * sixteenths // 16 for sixteenths in (0, 1, 2, 3, 4, 5, 6, 8, 12, 16)}
-    ):
+
+    def under_load(streams: int) -> Sample:
         threads = max(streams, 1) * STREAM_THREADS
         lap = 4 * STREAM_LOADS * threads
         rows = host[: host.size - host.size % lap].reshape(-1, lap)
         visits = np.bincount(np.arange(_STREAM_LAPS) % len(rows), minlength=len(rows))
         expected = (visits.astype(np.float32) @ rows).reshape(-1, threads, 4).sum(axis=(0, 2))
-        sums = poisoned(expected.shape)
-        arguments = ring, counts, end, x[: rows.size], sums, _STREAM_LAPS
-        launch = functools.partial(
-            kernels.chase_under_load[1 + streams, STREAM_THREADS], *arguments
+        sums, kernel = (
+            poisoned(expected.shape),
+            kernels.chase_under_load[1 + streams, STREAM_THREADS],
         )
+        launch = functools.partial(kernel, ring, counts, end, x[: rows.size], sums, _STREAM_LAPS)
         last = order[(np.flatnonzero(order == end.copy_to_host()[0])[0] + STEPS) % order.size]
 
-        def check(
-            streams: int = streams, sums: Any = sums, expected: Any = expected, last: int = last
-        ) -> bool:
+        def check() -> bool:
             return end.copy_to_host()[0] == last and (not streams or matches(sums, expected, 1e-3))
 
         timing, runs = time_gpu(launch, check), []
@@ -102,4 +98,7 @@ def loaded_latency(gpu: Gpu) -> Iterator[Sample]:
             launch()
             runs.append(counts.copy_to_host()[0])
         rate = round(_STREAM_LAPS * lap * FLOAT_BYTES / timing.median) if streams else 0
-        yield cycles.per_step("chase", np.array(runs), hertz, streams=streams, bandwidth=rate)
+        return cycles.per_step("chase", np.array(runs), hertz, streams=streams, bandwidth=rate)
+
+    others, sixteenths = gpu.multiprocessors - 1, (0, 1, 2, 3, 4, 5, 6, 8, 12, 16)
+    yield from map(under_load, sorted({others * share // 16 for share in sixteenths}))

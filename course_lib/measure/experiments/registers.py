@@ -6,6 +6,7 @@ import numpy as np
 from numba import cuda
 
 from ... import _numba, kernels
+from ...hardware.residency import MAX_REGISTERS
 from ...kernels import latency as walks
 from ...kernels import registers
 from ..experiment import experiment
@@ -103,4 +104,4 @@ def register_cap(gpu: Gpu) -> Iterator[Sample]:
         loaded = _numba.loaded_resources(kernel, (_numba.type_of(x),) * 2, BLOCK)
         facts = {name: loaded[name] for name in ("registers", "stack_bytes")}
         facts |= {"warps": loaded["blocks"] * BLOCK // 32, "most_warps": sm_limit("THREADS") // 32}
-        yield Sample("capped" if cap else "no cap", {"cap": cap or 255, **facts}, timing)
+        yield Sample("capped" if cap else "no cap", {"cap": cap or MAX_REGISTERS, **facts}, timing)

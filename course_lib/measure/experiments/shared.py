@@ -12,7 +12,7 @@ from ...kernels.transpose import ROWS, TILE
 from ..experiment import experiment
 from ..results import Gpu, Sample
 from ..timer import time_gpu
-from .bench import random, timed_copy, timed_kernel
+from .bench import matches, random, timed_copy, timed_kernel
 from .sizes import BLOCK, FLOAT_BYTES, blocks, stream_floats, stream_shape
 
 _LAPS = 64
@@ -68,13 +68,13 @@ _SUMS = {
 def block_sums(gpu: Gpu) -> Iterator[Sample]:
     # Small whole numbers of both signs, so that the sum is exact in any order.
     host = np.random.default_rng(0).integers(-3, 4, stream_floats(gpu), np.int8).astype(np.float32)
-    x, expected = cuda.to_device(host), 0.5 + host.sum(dtype=np.float64)
+    x, expected = cuda.to_device(host), np.array([0.5 + host.sum(dtype=np.float64)])
     for per_thread in (1, 2, 4, 8, 16, 32, 64):
         grid = host.size // per_thread // _SUM_THREADS
         for label, kernel in _SUMS.items():
             total = cuda.to_device(np.full(1, 0.5, np.float32))
             launch = functools.partial(kernel[grid, _SUM_THREADS, 0, 4 * _SUM_THREADS], x, total)
-            timing = time_gpu(launch, lambda total=total: total.copy_to_host()[0] == expected)  # type: ignore[misc]
+            timing = time_gpu(launch, functools.partial(matches, total, expected))
             yield Sample(label, {"per_thread": per_thread, "bytes": host.nbytes}, timing)
 
 

@@ -9,8 +9,8 @@ from ..memory import Space
 
 # Misalignment and narrow blocks cost a sector or two a request, and are not worth a remark.
 _SECTOR_RATIO, _SPARE_SECTORS = 2, 3
-_WAVEFRONT_RATIO = 1.25
-_PASS_RATIO = 4
+# A local array may be in registers, which only the compiler knows: so it gets no advice.
+_RATIOS = {"shared": 1.25, "constant": 4}
 
 # For each space: the kind of finding, the unit of cost, and the cure.
 _WASTE = {
@@ -59,9 +59,7 @@ def _is_wasteful(space: str, cost: Cost, least: int) -> bool:
     if space == "global":
         spare = cost.passes - least
         return cost.passes >= _SECTOR_RATIO * least and spare > _SPARE_SECTORS * cost.requests
-    # A local array may be in registers, which only the compiler knows: so it gets no advice.
-    ratio = {"shared": _WAVEFRONT_RATIO, "constant": _PASS_RATIO}.get(space, 0)
-    return cost.passes >= ratio * least > 0
+    return space in _RATIOS and cost.passes >= _RATIOS[space] * least > 0
 
 
 def _float64(machine: Machine, foreign: set[str]) -> None:

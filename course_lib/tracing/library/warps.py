@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...hardware import WARP
+from ...hardware.warps import SHUFFLES, WARP
 from ..checks.unwritten import report_undefined_shuffle
 from ..diagnostics import would_not_compile
 from ..scope import Code, Frame, Scope, constant
@@ -125,10 +125,7 @@ def _match(every: bool, scope: Scope, node: ast.Call, mask: Code, value: Code) -
 
 FUNCTIONS.update(
     {
-        "shfl_sync": functools.partial(_shuffle, lambda lane, source: source),
-        "shfl_up_sync": functools.partial(_shuffle, np.subtract),
-        "shfl_down_sync": functools.partial(_shuffle, np.add),
-        "shfl_xor_sync": functools.partial(_shuffle, np.bitwise_xor),
+        **{name: functools.partial(_shuffle, source) for name, source in SHUFFLES.items()},
         "ballot_sync": functools.partial(_vote, lambda yes, voters: yes, INT32),
         "all_sync": functools.partial(_vote, np.equal, BOOL),
         "any_sync": functools.partial(_vote, lambda yes, voters: yes != 0, BOOL),
