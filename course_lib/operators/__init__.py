@@ -6,18 +6,18 @@ there is one. Otherwise it is new, and on the device only if the first argument 
 
 from collections.abc import Callable
 
+from course_lib.support.aliases import DeviceArray, HostOrDeviceArray
+
 import numpy as np
 from numba import cuda
 
-from .backend import device_arrays
-from .kernels import launches
-from .kernels.matmul_parts import DEPTH, TILE
-from .support.aliases import DeviceArray, HostOrDeviceArray
+from . import product_rule, row_rule
+from .product_rule import matmul_launch as matmul_launch
+from .queue import Queue, address
 
 __all__ = ["layernorm", "matmul", "softmax", "transpose"]
 
 _LONGEST_AXIS, _LONGEST_ROW = 2**31 - 1, 2**26
-_FEWEST_TILES = 32  # with fewer large tiles than this, most SMs would have no block
 
 
 def matmul(
@@ -27,33 +27,19 @@ def matmul(
     (m, k), (b_rows, n) = _shape("a", a, 2), _shape("b", b, 2)
     if k != b_rows:
         raise ValueError(f"a has {k:,} columns and b has {b_rows:,} rows; they must be equal.")
-
-    def run(a: HostOrDeviceArray, b: HostOrDeviceArray, c: DeviceArray) -> None:
-        aligned = all(_start(matrix) % 16 == 0 for matrix in (a, b, c))
-        band = TILE * (launches.MOST_BLOCKS // 4)  # rows that one grid covers, with any tile
-        for top in range(0, m, band):
-            parts = (a, b, c) if m <= band else (a[top : top + band], b, c[top : top + band])
-            matmul_launch(min(band, m - top), k, n, aligned)(*parts)
-
-    return _apply(run, (a, b), (m, n), out)
-
-
-def matmul_launch(m: int, k: int, n: int, aligned: bool) -> launches.Launch:
-    whole = aligned and m % TILE == n % TILE == k % DEPTH == 0
-    large = launches.top_rung(m, n, checked=not whole)
-    return large if np.prod(large.grid) >= _FEWEST_TILES else launches.register_tiles(m, n, 32)
+    return _apply(product_rule.matmul, (a, b), (m, n), out)
 
 
 def transpose(x: HostOrDeviceArray, out: DeviceArray | None = None) -> HostOrDeviceArray:
     """`x.T`, as a new row-major matrix."""
     rows, cols = _shape("x", x, 2)
-    return _apply(launches.transpose_launch(rows, cols), (x,), (cols, rows), out)
+    return _apply(row_rule.transpose, (x,), (cols, rows), out)
 
 
 def softmax(x: HostOrDeviceArray, out: DeviceArray | None = None) -> HostOrDeviceArray:
     """The softmax of each row."""
     shape = _rows(x)
-    return _apply(_fewest_passes(launches.softmax_launches(*shape)), (x,), shape, out)
+    return _apply(row_rule.softmax, (x,), shape, out)
 
 
 def layernorm(
@@ -63,12 +49,11 @@ def layernorm(
     out: DeviceArray | None = None,
 ) -> HostOrDeviceArray:
     """`(row - mean) / sqrt(variance + 1e-5) * scale + shift` for each row."""
-    rows, cols = shape = _rows(x)
+    _, cols = shape = _rows(x)
     for name, vector in (("scale", scale), ("shift", shift)):
         if _shape(name, vector, 1) != (cols,):
             raise ValueError(f"{name} has {vector.size:,} elements, and a row of x has {cols:,}.")
-    launch = _fewest_passes(launches.layernorm_launches(rows, cols))
-    return _apply(launch, (x, scale, shift), shape, out)
+    return _apply(row_rule.layernorm, (x, scale, shift), shape, out)
 
 
 def _rows(x: HostOrDeviceArray) -> tuple[int, ...]:
@@ -79,10 +64,6 @@ def _rows(x: HostOrDeviceArray) -> tuple[int, ...]:
             f"here is {_LONGEST_ROW:,}."
         )
     return shape
-
-
-def _fewest_passes(versions: dict[str, launches.Launch]) -> launches.Launch:
-    return versions.get("held", versions["online"])
 
 
 def _shape(name: str, array: HostOrDeviceArray, axes: int) -> tuple[int, ...]:
@@ -116,10 +97,10 @@ def _apply(
     ]
     if out is not None:
         _check_out(out, shape, given)
-        run(*given, out)
+        run(Queue(), *given, out)
         return out
     result = cuda.device_array(shape, np.float32)
-    run(*given, result)
+    run(Queue(), *given, result)
     return result.copy_to_host() if isinstance(inputs[0], np.ndarray) else result
 
 
@@ -128,12 +109,6 @@ def _check_out(out: DeviceArray, shape: tuple[int, ...], inputs: list[DeviceArra
         raise TypeError("out must be a device array. Leave it out to get a new array.")
     if _shape("out", out, 2) != shape:
         raise ValueError(f"out has the shape {out.shape}, and the result's is {shape}.")
-    start = _start(out)
-    if any(-4 * out.size < start - _start(each) < 4 * each.size for each in inputs):
+    start = address(out)
+    if any(-4 * out.size < start - address(each) < 4 * each.size for each in inputs):
         raise ValueError("out overlaps an input, which would be overwritten while it is read.")
-
-
-def _start(array: HostOrDeviceArray) -> int:
-    found = device_arrays.device_bytes(array)
-    assert found is not None
-    return found.address
