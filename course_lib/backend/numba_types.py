@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from course_lib.support.aliases import Argument, NumbaSignature, NumbaType
+from course_lib.support.dtypes import BFLOAT16, HALF_FLOATS
 
 import numpy as np
 from numba import typeof
@@ -17,13 +18,13 @@ from numba.np.numpy_support import from_dtype
 
 def number_dtype(value: object) -> np.dtype | None:
     """The dtype that `value` names, if it is a number type of Numba's or NumPy's."""
-    if isinstance(value, type) and issubclass(value, np.number | np.bool_):
+    if isinstance(value, type) and issubclass(value, (np.number, np.bool_, BFLOAT16.type)):
         return np.dtype(value)
     if isinstance(value, np.dtype):
         return value
     # numba-cuda may carry its own copy of Numba's type classes.
     if any(base.__name__ in ("Number", "Boolean") for base in type(value).__mro__):
-        name = getattr(value, "name", None)
+        name = getattr(value, "name", "").removeprefix("__nv_")  # as it calls bfloat16
         return np.dtype(name) if name in np.sctypeDict else None
     return None
 
@@ -53,7 +54,7 @@ def operator_types(
 
 def ufunc_fills(ufunc: np.ufunc, *arguments: tuple[np.dtype, int]) -> bool:
     """Whether it takes these inputs and this output, each given as a dtype and a number of axes."""
-    if any(dtype == np.float16 for dtype, _ in arguments):  # Numba's CPU side has no float16
+    if any(dtype in HALF_FLOATS for dtype, _ in arguments):  # Numba's CPU side has neither
         return True
     given = [types.Array(from_dtype(d), n, "A") if n else from_dtype(d) for d, n in arguments]
     try:

@@ -6,6 +6,6 @@ Each is defined once, with `@intrinsic`, for the compiler, the simulator and the
 from .addresses import address_of, follow
 from .texture_fetch import tex2d
 from .timing import clock
-from .wide_access import load4, store4
+from .wide_access import load4, load_wide, store4, store_wide
 
-__all__ = ["address_of", "clock", "follow", "load4", "store4", "tex2d"]
+__all__ = ["address_of", "clock", "follow", "load4", "load_wide", "store4", "store_wide", "tex2d"]

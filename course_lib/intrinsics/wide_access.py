@@ -1,11 +1,14 @@
-"""`load4` and `store4`, which move 16 bytes in one instruction."""
+"""Loads and stores that move 16 bytes in one instruction.
+
+`load_wide` and `store_wide` take any type of number. `load4` and `store4` are for float32 alone.
+"""
 
 import ast
+import functools
 from collections.abc import Callable
 
 from course_lib.backend import device_arrays
 from course_lib.backend.code_generation import (
-    FLOAT,
     INT,
     Instruction,
     IrValues,
@@ -14,6 +17,7 @@ from course_lib.backend.code_generation import (
     types,
 )
 from course_lib.support.aliases import Argument, NumbaSignature, NumbaType
+from course_lib.support.dtypes import kind_of
 from course_lib.tracing.diagnostics import OutOfRangeIndex, UnlocatedKernelError, would_not_compile
 from course_lib.tracing.frontend import indexing, unrolling
 from course_lib.tracing.frontend.scope import Expression, Scope
@@ -30,69 +34,125 @@ from .definition import intrinsic
 
 Index = int | tuple[int, ...]
 
-_WIDE = np.dtype("V16")
-_FOUR = Tuple((Number(FLOAT32),) * 4)
-_FOUR_FLOATS = ir.VectorType(FLOAT, 4)
+WIDE_BYTES = 16
+_WIDE = np.dtype(f"V{WIDE_BYTES}")
+_COUNTS = {2: "two", 4: "four", 8: "eight", 16: "sixteen"}
+_TAKES = "16-byte access takes an array of integers or floats, and an index for each axis."
+_ONLY_FLOAT32 = "load4 and store4 take a float32 array. For others, use load_wide and store_wide."
 
 
-def _load4_instruction(typing_context: object, array: NumbaType, index: NumbaType) -> Instruction:
+def _load_instruction(typing_context: object, array: NumbaType, index: NumbaType) -> Instruction:
     def build(
         context: TargetContext, builder: ir.IRBuilder, signature: NumbaSignature, args: IrValues
     ) -> ir.Value:
-        four = builder.load(_pointer_to_four(context, builder, signature, args), align=16)
-        values = [builder.extract_element(four, INT(at)) for at in range(4)]
+        vector = builder.load(_vector_pointer(context, builder, signature, args), align=WIDE_BYTES)
+        values = [builder.extract_element(vector, INT(at)) for at in range(vector.type.count)]
+        if (bits := array.dtype.bitwidth) < 32:  # several to a word, with the first lowest
+            shifted = [builder.lshr(word, INT(by)) for word in values for by in range(0, 32, bits)]
+            values = [builder.trunc(each, ir.IntType(bits)) for each in shifted]
         return context.make_tuple(builder, signature.return_type, values)
 
-    return types.UniTuple(types.float32, 4)(array, _index_type(array, index)), build
+    position = _index_type(array, index)
+    return _values_type(array)(array, position), build
 
 
-def _load4_rule(scope: Scope, node: ast.Call, array: Expression, index: Expression) -> Expression:
-    access = _traced_access(scope, node, array, index, "load")
+def _load4_instruction(typing_context: object, array: NumbaType, index: NumbaType) -> Instruction:
+    if getattr(array, "dtype", None) != types.float32:
+        raise TypeError(_ONLY_FLOAT32)
+    return _load_instruction(typing_context, array, index)
+
+
+def _load_rule(scope: Scope, node: ast.Call, array: Expression, index: Expression) -> Expression:
+    access, dtype = _traced_access(scope, node, array, index, "load")
 
     def load(
         site: Site, root: BaseArray, address: PerThread, lanes: Lanes
     ) -> tuple[PerThread, ...]:
         packed = scope.machine.load(site, root, address, _WIDE, lanes)
-        return tuple(np.moveaxis(np.ascontiguousarray(packed)[..., None].view(FLOAT32), -1, 0))
+        return tuple(np.moveaxis(np.asarray(packed, order="C")[..., None].view(dtype), -1, 0))
 
-    return Expression(_FOUR, lambda frame, lanes: access(frame, lanes, load))
+    return Expression(_traced_values(dtype), lambda frame, lanes: access(frame, lanes, load))
 
 
-@intrinsic(_load4_instruction, _load4_rule)
+def _for_float32(
+    rule: Callable[..., Expression],
+    scope: Scope,
+    node: ast.Call,
+    array: Expression,
+    *rest: Expression,
+    **named: Expression,
+) -> Expression:
+    if isinstance(array.type, Array) and array.type.dtype != FLOAT32:
+        raise would_not_compile(_ONLY_FLOAT32)
+    return rule(scope, node, array, *rest, **named)
+
+
+@intrinsic(_load_instruction, _load_rule)
+def load_wide(array: np.ndarray, index: Index) -> tuple[np.generic, ...]:
+    """The 16 bytes from `index` on, in one load: 4 values of float32, 8 of float16, and so on.
+
+    They must lie along a row, and start at a multiple of 16 bytes.
+    """
+    return tuple(_simulated_values(array, index))
+
+
+@intrinsic(_load4_instruction, functools.partial(_for_float32, _load_rule))
 def load4(array: np.ndarray, index: Index) -> tuple[np.float32, ...]:
     """Four neighbouring float32 values from `index` on, in one 16-byte load.
 
     They must lie along a row, and start at a multiple of 16 bytes.
     """
-    return tuple(_simulated_four(array, index))
+    return tuple(_simulated_values(array, index, only_float32=True))
 
 
-def _store4_instruction(
+def _store_instruction(
     typing_context: object, array: NumbaType, index: NumbaType, values: NumbaType
 ) -> Instruction:
     def build(
         context: TargetContext, builder: ir.IRBuilder, signature: NumbaSignature, args: IrValues
     ) -> ir.Value:
-        four = _FOUR_FLOATS(ir.Undefined)
-        for at, value in enumerate(cgutils.unpack_tuple(builder, args[2])):
-            four = builder.insert_element(four, value, INT(at))
-        builder.store(four, _pointer_to_four(context, builder, signature, args), align=16)
+        parts = cgutils.unpack_tuple(builder, args[2])
+        if (bits := array.dtype.bitwidth) < 32:
+            words = [INT(0)] * 4
+            for at, part in enumerate(parts):
+                word, by = divmod(at * bits, 32)
+                placed = builder.shl(builder.zext(part, INT), INT(by))
+                words[word] = builder.or_(words[word], placed)
+            parts = words
+        vector = _vector_type(context, array)(ir.Undefined)
+        for at, part in enumerate(parts):
+            vector = builder.insert_element(vector, part, INT(at))
+        builder.store(vector, _vector_pointer(context, builder, signature, args), align=WIDE_BYTES)
         return context.get_dummy_value()
 
     if not getattr(array, "mutable", True):
-        raise TypeError("store4 cannot store to a read-only array.")
-    return types.none(array, _index_type(array, index), types.UniTuple(types.float32, 4)), build
+        raise TypeError("A 16-byte store cannot store to a read-only array.")
+    position = _index_type(array, index)
+    return types.none(array, position, _values_type(array)), build
 
 
-def _store4_rule(
+def _store4_instruction(
+    typing_context: object, array: NumbaType, index: NumbaType, values: NumbaType
+) -> Instruction:
+    if getattr(array, "dtype", None) != types.float32:
+        raise TypeError(_ONLY_FLOAT32)
+    return _store_instruction(typing_context, array, index, values)
+
+
+def _store_rule(
     scope: Scope, node: ast.Call, array: Expression, index: Expression, values: Expression
 ) -> Expression:
-    if not isinstance(values.type, Tuple) or len(values.type.items) != 4:
-        raise would_not_compile(f"store4 takes a tuple of four values, not {values.type}.")
-    access, four = _traced_access(scope, node, array, index, "store"), values.converted(_FOUR).run
+    access, dtype = _traced_access(scope, node, array, index, "store")
+    wanted = _traced_values(dtype)
+    count = len(wanted.items)
+    if not isinstance(values.type, Tuple) or len(values.type.items) != count:
+        raise would_not_compile(
+            f"16 bytes of {dtype} take a tuple of {_COUNTS[count]} values, not {values.type}."
+        )
+    converted = values.converted(wanted).run
 
     def run(frame: CallFrame, lanes: Lanes) -> None:
-        spread = np.broadcast_arrays(*four(frame, lanes), lanes.bits)[:4]
+        spread = np.broadcast_arrays(*converted(frame, lanes), lanes.bits)[:count]
         packed = np.stack(spread, axis=-1).view(_WIDE)[..., 0]
 
         def store(site: Site, root: BaseArray, address: PerThread, part: Lanes) -> None:
@@ -103,68 +163,90 @@ def _store4_rule(
     return Expression(NONE, run)
 
 
-@intrinsic(_store4_instruction, _store4_rule)
+@intrinsic(_store_instruction, _store_rule)
+def store_wide(array: np.ndarray, index: Index, values: tuple[float, ...]) -> None:
+    """Converts a tuple to the array's type and stores it at once, under `load_wide`'s rules."""
+    _fill(_simulated_values(array, index), values)
+
+
+@intrinsic(_store4_instruction, functools.partial(_for_float32, _store_rule))
 def store4(array: np.ndarray, index: Index, values: tuple[float, ...]) -> None:
     """Stores a tuple of four values in one 16-byte store, under the rules of `load4`."""
-    first, second, third, fourth = values
-    _simulated_four(array, index)[:] = first, second, third, fourth
+    _fill(_simulated_values(array, index, only_float32=True), values)
 
 
 def _index_type(array: NumbaType, index: NumbaType) -> NumbaType:
     """The type that the index of a 16-byte access is converted to."""
     parts = index.types if isinstance(index, types.BaseTuple) else [index]
+    element = getattr(array, "dtype", None)
     if (
-        getattr(array, "dtype", None) != types.float32
+        not isinstance(element, types.Number)
+        or isinstance(element, types.Complex)
         or len(parts) != array.ndim
         or not all(isinstance(part, types.Integer) for part in parts)
     ):
-        raise TypeError("A 16-byte access takes a float32 array, and one index for each axis.")
+        raise TypeError(f"A {_TAKES}")
     return types.UniTuple(types.int64, len(parts)) if parts != [index] else types.int64
 
 
-def _pointer_to_four(
+def _values_type(array: NumbaType) -> NumbaType:
+    return types.UniTuple(array.dtype, 8 * WIDE_BYTES // array.dtype.bitwidth)
+
+
+def _vector_type(context: TargetContext, array: NumbaType) -> ir.VectorType:
+    """The compiler would split a vector of narrower items into several accesses."""
+    if array.dtype.bitwidth < 32:
+        return ir.VectorType(INT, 4)
+    return ir.VectorType(context.get_data_type(array.dtype), _values_type(array).count)
+
+
+def _vector_pointer(
     context: TargetContext, builder: ir.IRBuilder, signature: NumbaSignature, args: IrValues
 ) -> ir.Value:
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, args[0])
     indices = [args[1]] if index_type == types.int64 else cgutils.unpack_tuple(builder, args[1])
     first = cgutils.get_item_pointer(context, builder, array_type, array, indices)
-    return builder.bitcast(first, _FOUR_FLOATS.as_pointer())
+    return builder.bitcast(first, _vector_type(context, array_type).as_pointer())
+
+
+def _traced_values(dtype: np.dtype) -> Tuple:
+    return Tuple((Number(dtype),) * (WIDE_BYTES // dtype.itemsize))
 
 
 def _traced_access(
     scope: Scope, node: ast.Call, array: Expression, index: Expression, operation: str
-) -> Callable[[CallFrame, Lanes, Callable[..., Value]], Value]:
-    """Returns a function that checks a 16-byte access, and calls `action` to make it."""
+) -> tuple[Callable[[CallFrame, Lanes, Callable[..., Value]], Value], np.dtype]:
+    """A function that checks a 16-byte access and calls `action` to make it, and the dtype."""
     whole, parts = array.type, getattr(index.type, "items", [index.type])
-    fits = isinstance(whole, Array) and (whole.dtype, whole.ndim) == (FLOAT32, len(parts))
+    fits = isinstance(whole, Array) and kind_of(whole.dtype) in "iuf" and whole.ndim == len(parts)
     if not isinstance(whole, Array) or not fits or not all(map(is_integer, parts)):
-        raise would_not_compile(
-            "a 16-byte access takes a float32 array, and an index for each axis."
-        )
+        raise would_not_compile(f"a {_TAKES}")
     scope.note_subscript(whole, node, unrolling.is_fixed(index.type))
     site = indexing.access_site(scope, node, whole, operation)
     wide = Tuple((Number(INT64),) * whole.ndim) if isinstance(index.type, Tuple) else Number(INT64)
-    position = index.converted(wide).run
+    position, dtype = index.converted(wide).run, whole.dtype
 
     def run(frame: CallFrame, lanes: Lanes, action: Callable[..., Value]) -> Value:
         views, at = array.run(frame, lanes), position(frame, lanes)
 
         def access(view: View, part: Lanes) -> Value:
-            address = _address_of_four(view, at if isinstance(at, tuple) else (at,), part)
+            address = _checked_address(view, at if isinstance(at, tuple) else (at,), dtype, part)
             return action(site, view.root, address, part)
 
         return each_view(views, lanes, access)
 
-    return run
+    return run, dtype
 
 
-def _address_of_four(view: View, index: tuple[PerThread, ...], lanes: Lanes) -> PerThread:
-    name, memory = view.root.name, view.root.memory
+def _checked_address(
+    view: View, index: tuple[PerThread, ...], dtype: np.dtype, lanes: Lanes
+) -> PerThread:
+    name, memory, values = view.root.name, view.root.memory, WIDE_BYTES // dtype.itemsize
     for axis, (at, size) in enumerate(zip(index, view.shape, strict=True)):
-        count = 4 if axis == len(index) - 1 else 1
+        count = values if axis == len(index) - 1 else 1
         if offenders := lanes.where((at < 0) | (at > size - count)):
-            what = "four elements from index" if count > 1 else "index"
+            what = f"{_COUNTS[count]} elements from index" if count > 1 else "index"
             first, length = int(offenders.first(at)), int(offenders.first(size))
             raise UnlocatedKernelError(
                 f"{offenders.first_name} uses {what} {first} on axis {axis} of `{name}`, "
@@ -174,29 +256,40 @@ def _address_of_four(view: View, index: tuple[PerThread, ...], lanes: Lanes) -> 
                 OutOfRangeIndex(name, axis, first if first < 0 else max(first, length), length),
             )
     address = indexing.element(view, index).offset
-    if memory.alignment < 16:
+    if memory.alignment < WIDE_BYTES:
         cure = "Declare it with alignment=16."
         raise UnlocatedKernelError(
             f"`{name}` may not start at a multiple of 16 bytes. {cure}", "misaligned"
         )
-    if offenders := lanes.where((address % 16 != 0) | (view.strides[-1] != 4)):
+    if offenders := lanes.where((address % WIDE_BYTES != 0) | (view.strides[-1] != dtype.itemsize)):
         raise UnlocatedKernelError(
             f"{offenders.first_name} moves 16 bytes at byte {offenders.first(address)} of "
-            f"`{name}`. The four values must be side by side, and start at a multiple of 16 bytes: "
-            "make the index and the length of a row multiples of 4.",
+            f"`{name}`. The {_COUNTS[values]} values must be side by side, and start at a multiple "
+            f"of 16 bytes: make the index and the length of a row multiples of {values}.",
             "misaligned",
         )
     return np.where(lanes.bits, address, 0)
 
 
-def _simulated_four(array: Argument, index: Index) -> np.ndarray:
+def _simulated_values(array: Argument, index: Index, only_float32: bool = False) -> np.ndarray:
     whole = device_arrays.simulated_array(array)
     *rows, first = index if isinstance(index, tuple) else (index,)
-    if whole.dtype != np.float32 or whole.ndim != len(rows) + 1:
-        raise TypeError("A 16-byte access takes a float32 array, and one index for each axis.")
-    four = whole[tuple(rows)][first : first + 4]
-    if min(*rows, first, 0) < 0 or four.size < 4:
-        raise IndexError(f"Four elements from {index} on are outside the shape {whole.shape}.")
-    if four.strides != (4,) or device_arrays.offset_in_allocation(four) % 16:
-        raise ValueError(f"The four elements at {index} are not one aligned run of 16 bytes.")
-    return four
+    if only_float32 and whole.dtype != np.float32:
+        raise TypeError(_ONLY_FLOAT32)
+    if kind_of(whole.dtype) not in "iuf" or whole.ndim != len(rows) + 1:
+        raise TypeError(f"A {_TAKES}")
+    count = WIDE_BYTES // whole.itemsize
+    values, what = whole[tuple(rows)][first : first + count], f"{_COUNTS[count]} elements"
+    if min(*rows, first, 0) < 0 or values.size < count:
+        raise IndexError(
+            f"The {what} from {index} on are outside the shape {whole.shape}."
+        )
+    if values.strides != (whole.itemsize,) or device_arrays.offset_in_allocation(values) % 16:
+        raise ValueError(f"The {what} at {index} are not one aligned run of 16 bytes.")
+    return values
+
+
+def _fill(place: np.ndarray, values: tuple[float, ...]) -> None:
+    if len(values) != place.size:
+        raise ValueError(f"16 bytes of {place.dtype} take {place.size} values, not {len(values)}.")
+    place[:] = values

@@ -27,8 +27,8 @@ def element_counts(array: ArrayInfo, accesses: Accesses) -> np.ndarray:
     if size > _MOST_ELEMENTS:
         raise ValueError(f"{array.name!r} has over {_MOST_ELEMENTS:,} elements, too many to draw.")
     itemsize = array.dtype.itemsize
-    wide = accesses.address[accesses.size == 4 * itemsize]  # from `load4` or `store4`
-    addresses = np.concatenate([accesses.address, *(wide + at * itemsize for at in (1, 2, 3))])
+    further = (accesses.address[accesses.size > at] + at for at in range(itemsize, 16, itemsize))
+    addresses = np.concatenate([accesses.address, *further])  # a 16-byte access covers several
     flat = np.ravel_multi_index(array.index(addresses), array.shape, mode="clip")
     counts = np.bincount(np.broadcast_to(flat, len(addresses)), minlength=size).astype(float)
     if array.dtype.kind == "c":

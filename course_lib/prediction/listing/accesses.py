@@ -4,6 +4,7 @@ import math
 from collections.abc import Hashable
 from typing import Any
 
+from course_lib.support.dtypes import kind_of
 from course_lib.tracing.frontend.types import Array
 from course_lib.tracing.runtime.memory import BaseArray, Memory, Site
 
@@ -114,7 +115,7 @@ def load(builder: Builder, site: Site, array: Array, address: Scalar, count: int
         memory, at = register
         found = [builder.state.get((memory, at + size * n), known(0)) for n in range(count)]
         builder.held[memory] += sources(tuple(found))
-        if array.dtype.kind != "f":  # a constant leaves no trace, and may be an index
+        if kind_of(array.dtype) != "f":  # a constant leaves no trace, and may be an index
             builder.held_integers.add(memory)
         return tuple(found) if count > 1 else found[0]
     builder.accesses += 1
@@ -135,7 +136,7 @@ def load(builder: Builder, site: Site, array: Array, address: Scalar, count: int
     if count == 1:
         return any_value(made, array.dtype)
     items = (builder.shared("item", [Scalar(made, n)], Mix(), words=0) for n in range(count))
-    return tuple(map(Scalar, items))
+    return tuple(any_value(item, array.dtype) for item in items)
 
 
 def _just_stored(
@@ -160,7 +161,7 @@ def store(builder: Builder, site: Site, array: Array, address: Scalar, *values: 
 def atomic(builder: Builder, site: Site, array: Array, address: Scalar, *values: Scalar) -> Scalar:
     made = _write(builder, "atomic", site, array, address, values, array.dtype.itemsize)
     made.words = -(-array.dtype.itemsize // 4)
-    if array.dtype.kind == "f" and not is_wide(array):
+    if kind_of(array.dtype) == "f" and not is_wide(array):
         made.mix, made.branches = costs.SWAP_LOOP, True
     return any_value(made, array.dtype)
 

@@ -3,6 +3,7 @@
 import math
 import operator
 
+from course_lib.support.dtypes import HALF_FLOATS, kind_of
 from course_lib.tracing.frontend.operators import Operator
 
 import numpy as np
@@ -127,7 +128,7 @@ def binary(
         half = binary(builder, function, a, known(b.offset // 2), dtype, fast)
         square = binary(builder, operator.mul, half, half, dtype, fast)
         return binary(builder, operator.mul, square, a, dtype, fast) if b.offset % 2 else square
-    if dtype.kind in "fc":
+    if kind_of(dtype) in "fc":
         return _float(builder, function, a, b, dtype, fast)
     if function is operator.lshift and not b.source and 0 <= b.offset < 64:
         function, b = operator.mul, known(1 << int(b.offset))
@@ -178,7 +179,7 @@ def _float(
 def compare(builder: Builder, function: Operator, a: Scalar, b: Scalar, dtype: np.dtype) -> Scalar:
     if folded := _folded(function, a, b):
         return folded
-    if dtype.kind in "fc":
+    if kind_of(dtype) in "fc":
         mix = Mix(float64=1) if _is_double(dtype) else costs.ONE
     else:
         mix = costs.ONE if a.fits_32_bits and b.fits_32_bits else costs.TWO
@@ -199,7 +200,7 @@ def convert(builder: Builder, value: Scalar, source: np.dtype, target: np.dtype)
             return Scalar(value.source, value.offset, whole.low, whole.high)
         low_bits = builder.shared("truncate", [_bare(value)], Mix(), multiple=value.multiple)
         return Scalar(low_bits, value.offset, whole.low, whole.high)
-    is_half = {source.name, target.name} == {"float16", "float32"}
+    is_half = any({source, target} == {half, np.dtype(np.float32)} for half in HALF_FLOATS)
     mix = costs.ONE if is_half or "b" in (source.kind, target.kind) else costs.CONVERSION
     words = -(-target.itemsize // 4)
     return any_value(builder.shared(f"to {target}", [value], mix, words=words), target)

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from course_lib import intrinsics
 from course_lib.backend import numba_types
 from course_lib.hardware.warps import SHUFFLES
+from course_lib.support.dtypes import kind_of
 from course_lib.tracing.frontend.names import CudaName, Method
-from course_lib.tracing.frontend.types import INT32, INT64, Array, Number, Static
+from course_lib.tracing.frontend.types import INT32, INT64, Array, Number, Static, Tuple
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def library_call(function: Function, node: ast.Call) -> Symbol:
     if special and not any(isinstance(each, ast.Starred) for each in nodes[:2]):
         return special(function, node, nodes)
     type_ = function.type_of(node)
-    if isinstance(type_, Number) and type_.dtype.kind in "fc":
+    if isinstance(type_, Number) and kind_of(type_.dtype) in "fc":
         return _mathematics(function, name, nodes, type_.dtype)
     return function.derived(node, function.values(nodes), costs.TWO)
 
@@ -117,19 +118,27 @@ def _atomic(function: Function, node: ast.Call, nodes: list[ast.expr]) -> Symbol
     assert result.source
     # In shared memory, one instruction adds up all the lanes that add 1 to the same integer.
     is_one = values == [known(1)] and ast.unparse(node.func).endswith("add")
-    is_one = is_one and array.dtype.kind != "f"
+    is_one = is_one and kind_of(array.dtype) != "f"
     result.source.name = "increment" if is_one else "atomic"
     return result
 
 
-def _load4(function: Function, node: ast.Call, nodes: list[ast.expr]) -> Symbol:
+def _load_wide(function: Function, node: ast.Call, nodes: list[ast.expr]) -> Symbol:
     array, address = _element(function, nodes, wraps=False)
-    return accesses.load(function.builder, function.site(node, "load"), array, address, 4)
+    count = 16 // array.dtype.itemsize
+    return accesses.load(function.builder, function.site(node, "load"), array, address, count)
 
 
-def _store4(function: Function, node: ast.Call, nodes: list[ast.expr]) -> Symbol:
+def _store_wide(function: Function, node: ast.Call, nodes: list[ast.expr]) -> Symbol:
     array, address = _element(function, nodes, wraps=False)
-    values = scalars(function.value(nodes[2]))
+    given, kinds = scalars(function.value(nodes[2])), function.type_of(nodes[2])
+    assert isinstance(kinds, Tuple)
+    values = [
+        arithmetic.convert(function.builder, value, kind.dtype, array.dtype)
+        if isinstance(kind, Number) and array.dtype.itemsize < 4
+        else value
+        for value, kind in zip(given, kinds.items, strict=True)
+    ]
     accesses.store(function.builder, function.site(node, "store"), array, address, *values)
 
 
@@ -168,8 +177,8 @@ _CALLS: dict[object, Call] = {
         ("selp", "fmin", "fmax", "minimum", "maximum"), functools.partial(_cheap, None)
     ),
     "atomic": _atomic,
-    intrinsics.load4: _load4,
-    intrinsics.store4: _store4,
+    **dict.fromkeys((intrinsics.load4, intrinsics.load_wide), _load_wide),
+    **dict.fromkeys((intrinsics.store4, intrinsics.store_wide), _store_wide),
     intrinsics.tex2d: _fetch,
     **dict.fromkeys(
         ("syncthreads", "syncthreads_count", "syncthreads_and", "syncthreads_or", "sync"), _barrier

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 
 from course_lib.backend import dispatchers
+from course_lib.support.dtypes import kind_of
 from course_lib.tracing.frontend import operators
 from course_lib.tracing.frontend.scope import Scope
 from course_lib.tracing.frontend.types import (
@@ -284,7 +285,7 @@ def _binary(function: Function, node: ast.BinOp) -> Symbol:
         for value, side in ((a, node.left), (b, node.right))
     )
     is_literal = type(getattr(function.type_of(node.right), "literal", None)) is int
-    if isinstance(node.op, ast.Pow) and dtype.kind == "f" and not is_literal and a.source:
+    if isinstance(node.op, ast.Pow) and kind_of(dtype) == "f" and not is_literal and a.source:
         # Only a whole number that is written out becomes multiplications.
         actual = FLOAT64 if function.dtype_of(node.right).kind in "iu" else actual
         return arithmetic.call(function.builder, "pow", [a, b], actual, function.is_fast)
@@ -297,7 +298,7 @@ def _unary(function: Function, node: ast.UnaryOp) -> Symbol:
     value, dtype = function.number(node.operand), function.dtype_of(node)
     if isinstance(node.op, ast.Not):
         return arithmetic.compare(function.builder, operator.eq, value, known(0), dtype)
-    if isinstance(node.op, ast.UAdd) or (dtype.kind in "fc" and value.source):
+    if isinstance(node.op, ast.UAdd) or (kind_of(dtype) in "fc" and value.source):
         return value  # an instruction can negate its operand for nothing
     start = known(-1 if isinstance(node.op, ast.Invert) else 0)
     return function.operate(ast.Sub(), start, value, dtype)
@@ -325,7 +326,7 @@ def _compare(function: Function, node: ast.Compare) -> Symbol:
     sides = [(function.number(each), function.dtype_of(each)) for each in nodes]
     tests, builder = [], function.builder
     for op, *pair in zip(node.ops, sides, sides[1:], strict=False):
-        floats = [dtype for value, dtype in pair if dtype.kind == "f" and value.source]
+        floats = [dtype for value, dtype in pair if kind_of(dtype) == "f" and value.source]
         dtype = np.result_type(*floats) if floats else np.dtype(np.int64)
         a, b = (arithmetic.convert(builder, *side, dtype) if floats else side[0] for side in pair)
         tests.append(arithmetic.compare(builder, operators.COMPARISONS[type(op)], a, b, dtype))

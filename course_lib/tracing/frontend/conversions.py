@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from course_lib.support.dtypes import kind_of
 from course_lib.tracing.diagnostics import would_not_compile
 from course_lib.tracing.runtime.threads import PerThread
 from course_lib.tracing.runtime.values import Value
@@ -53,7 +54,7 @@ def _maybe_converter(source: Type, target: Maybe) -> Convert:
 def _number_converter(source: np.dtype, target: np.dtype) -> Convert:
     if source.kind == "c" and target.kind not in "cb":
         raise would_not_compile(f"{source} does not fit in {target}. Take `.real` or `abs`.")
-    if source.kind == "f" and target.kind in "iu":
+    if kind_of(source) == "f" and target.kind in "iu":
         return lambda value: _saturated(value, target)
     return lambda value: value.astype(target)
 

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
+from course_lib.support.dtypes import kind_of
 from course_lib.tracing.diagnostics import (
     KernelError,
     OutOfRangeIndex,
@@ -329,7 +330,7 @@ def _inside_elements(owner: Expression, array: Array, dtype: np.dtype, offset: i
 
 def access_site(scope: Scope, node: ast.AST, array: Array, operation: str) -> Site:
     """Registers an access to elements of `array`, which must be allowed."""
-    if array.dtype.kind not in "biufc" or not array.dtype.isnative:
+    if kind_of(array.dtype) not in "biufc" or not array.dtype.isnative:
         raise not_traceable(f"an access to a whole element of type {array.dtype}")
     for root in array.roots:
         root.memory.note_access_size(array.dtype.itemsize // (2 if array.dtype.kind == "c" else 1))

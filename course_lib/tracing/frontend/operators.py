@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable, Hashable, Iterable
 
 from course_lib.backend import numba_types
+from course_lib.support.dtypes import BFLOAT16, HALF_FLOATS, kind_of
 from course_lib.tracing.diagnostics import not_traceable, would_not_compile
 from course_lib.tracing.runtime.frames import CallFrame
 from course_lib.tracing.runtime.threads import Lanes, PerThread
@@ -85,7 +86,7 @@ _BITWISE = {
     operator.xor: " `^` works on the bits of integers. For a power, use `**`.",
 }
 _SAME, _DIFFERENT = ast.Is | ast.Eq, ast.IsNot | ast.NotEq
-_NATIVE_IN_FLOAT16 = {*_FLOPS, *COMPARISONS.values(), operator.neg, operator.pos}
+_NATIVE_IN_16_BITS = {*_FLOPS, *COMPARISONS.values(), operator.neg, operator.pos}
 
 
 def signature(function: Operator, *types: Type) -> tuple[np.dtype, ...]:
@@ -97,10 +98,9 @@ def signature(function: Operator, *types: Type) -> tuple[np.dtype, ...]:
     dtypes = [number.dtype for number in numbers]
     if any(n.is_enum for n in numbers) and any(dtype.kind in "fc" for dtype in dtypes):
         raise would_not_compile(ENUM_WITH_FLOAT)
-    if FLOAT16 in dtypes:
-        if function in _NATIVE_IN_FLOAT16 and set(dtypes) == {FLOAT16}:
-            return BOOL if function in COMPARISONS.values() else FLOAT16, *[FLOAT16] * len(dtypes)
-        dtypes = [FLOAT32 if dtype == FLOAT16 else dtype for dtype in dtypes]
+    if function in _NATIVE_IN_16_BITS and set(dtypes) in ({FLOAT16}, {BFLOAT16}):
+        return BOOL if function in COMPARISONS.values() else dtypes[0], *dtypes
+    dtypes = [FLOAT32 if dtype in HALF_FLOATS else dtype for dtype in dtypes]
     found = numba_types.operator_types(function, *dtypes)
     if found is None:
         hint = _BITWISE.get(function, "")
@@ -123,7 +123,7 @@ def arithmetic(
         return at_run_time(Tuple(left.items + right.items)), lambda a, b, lanes: a + b
     result = Number(signature(function, left, right)[0])
     as_left, as_right = converter(left, result), converter(right, result)
-    kind = result.dtype.kind
+    kind = kind_of(result.dtype)
     compute = _integer_power if function is operator.pow and kind in "iu" else function
     if kind not in "fc":
         return result, lambda a, b, lanes: compute(as_left(a), as_right(b))
@@ -168,7 +168,7 @@ def float_work(
     keys, cause = [(place, "flops")], None
     if result.dtype in (FLOAT64, np.complex128):
         keys.append((place, "float64_flops"))
-        narrow = [getattr(type_, "dtype", BOOL) in (FLOAT32, FLOAT16) for type_ in operands]
+        narrow = [getattr(type_, "dtype", BOOL) in (FLOAT32, *HALF_FLOATS) for type_ in operands]
         if any(narrow) and not scope.stands_for:
             # One float64 variable is one fault, however many lines it widens.
             wide = getattr(node, "right" if narrow[0] else "left", None)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from course_lib.backend import numba_types
+from course_lib.support.dtypes import BFLOAT16
 from course_lib.tracing.runtime.memory import BaseArray
 from course_lib.tracing.runtime.widenings import Widening
 
@@ -105,7 +106,7 @@ def unify(first: Type, second: Type) -> Type:
     match first, second:
         case _, TypeConflict():
             return second
-        case Number(a) as one, Number(b) as other:
+        case Number(a) as one, Number(b) as other if a == b or BFLOAT16 not in (a, b):
             dtype = a if a == b else numba_types.unified(a, b)
             joint = Number(dtype, fixed=one.is_fixed and other.is_fixed)
             if widenings := one.widenings | other.widenings:

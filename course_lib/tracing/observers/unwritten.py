@@ -13,9 +13,11 @@ _CURES = {
 }
 
 
-def _holds_nan(values: np.ndarray) -> bool:
-    wide = values.dtype.kind == "V"  # four floats, from store4
-    return bool(np.isnan(np.ascontiguousarray(values).view(np.float32) if wide else values).any())
+def _stores_nan(access: Access) -> bool:
+    values, dtype = access.lanes.pick(access.value), access.root.dtype
+    if access.elements > 1:  # they come as raw bytes
+        values = np.ascontiguousarray(values).view(np.float32 if dtype.names else dtype)
+    return bool(np.isnan(values).any())
 
 
 class UnwrittenReads(Observer):
@@ -38,7 +40,7 @@ class UnwrittenReads(Observer):
     def access(self, access: Access) -> None:
         memory, undefined = access.root.memory, self._machine.undefined_shuffle
         storing = undefined and access.value is not None and memory.space == "global"
-        if undefined and storing and _holds_nan(access.lanes.pick(access.value)):
+        if undefined and storing and _stores_nan(access):
             self._machine.report_undefined_shuffle(*undefined)
         if memory not in self._written or self._complete.get(memory):
             return

@@ -124,8 +124,11 @@ class Access:
 
     @property
     def elements(self) -> int:
-        """How many each lane moves. `load4` and `store4` move four."""
-        return 4 if self.itemsize == _WIDEST else 1
+        """How many each lane moves. A 16-byte access moves several."""
+        if self.itemsize < _WIDEST:
+            return 1
+        size = self.root.dtype.itemsize  # that of a record says nothing of its fields
+        return 4 if self.root.dtype.names else _WIDEST // size
 
     def granules(self) -> list[np.ndarray]:
         """The active lanes' granules: one array, or several if the access is wider than one."""

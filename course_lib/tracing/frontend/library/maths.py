@@ -8,6 +8,7 @@ import operator
 from collections.abc import Callable
 
 from course_lib.backend import numba_types
+from course_lib.support.dtypes import BFLOAT16
 from course_lib.support.table import many
 from course_lib.tracing.diagnostics import would_not_compile
 from course_lib.tracing.frontend.scope import Expression, Scope
@@ -62,6 +63,7 @@ def _precision(name: str, values: tuple[Expression, ...]) -> np.dtype:
     dtypes = [dtype_of(value, "biuf") for value in values]
     if dtypes == [FLOAT16] and name in _KEEP_FLOAT16.split():
         return FLOAT16
+    dtypes = [FLOAT32 if dtype == BFLOAT16 else dtype for dtype in dtypes]
     if name == "pow" and dtypes == [FLOAT32, INT32]:
         return FLOAT32
     has_float = name in _FLOATS_ONLY.split() or any(dtype.kind == "f" for dtype in dtypes)
@@ -104,7 +106,7 @@ def _test(compute: Compute, kinds: str, scope: Scope, node: ast.Call, x: Express
 def _by_numpy(ufunc: np.ufunc, scope: Scope, node: ast.Call, *values: Expression) -> Expression:
     """A ufunc, with the types that Numba gives it."""
     dtypes = [dtype_of(value) for value in values]
-    if FLOAT16 in dtypes:
+    if FLOAT16 in dtypes or BFLOAT16 in dtypes:
         return elementwise(ufunc, ufunc.resolve_dtypes((*dtypes, None))[-1], *values)
     found = len(values) == ufunc.nin and numba_types.operator_types(ufunc, *dtypes)
     if not found or any(getattr(value.type, "is_enum", False) for value in values):

@@ -4,6 +4,7 @@ import ast
 import functools
 
 from course_lib.backend import numba_types
+from course_lib.support.dtypes import BFLOAT16, kind_of
 from course_lib.tracing.diagnostics import not_traceable, would_not_compile
 from course_lib.tracing.frontend import indexing
 from course_lib.tracing.frontend.operators import arithmetic
@@ -45,9 +46,15 @@ def cast(scope: Scope, dtype: np.dtype, *values: Expression) -> Expression:
     return values[0].converted(Number(dtype))
 
 
+def _castable(value: Expression, kinds: str) -> np.dtype:
+    if dtype_of(value, kinds) == BFLOAT16:
+        raise would_not_compile("`int` and `float` do not take a bfloat16. Use `float32(...)`.")
+    return dtype_of(value)
+
+
 @function(int)
 def _int(scope: Scope, node: ast.Call, value: Expression) -> Expression:
-    dtype = dtype_of(value, "biuf")
+    dtype = _castable(value, "biuf")
     if getattr(value.type, "is_enum", False):
         raise would_not_compile("`int` does not take a member of an IntEnum. Use its `.value`.")
     return value.converted(Number(dtype if dtype.kind in "iu" else INT64))
@@ -57,7 +64,7 @@ def _int(scope: Scope, node: ast.Call, value: Expression) -> Expression:
 def _float(scope: Scope, node: ast.Call, value: Expression) -> Expression:
     if isinstance(value.type, Static) and value.type.value in ("inf", "-inf", "nan"):
         return constant(Number(FLOAT64), np.float64(value.type.value))
-    dtype = dtype_of(value, "iuf")
+    dtype = _castable(value, "iuf")
     return value.converted(Number(dtype if dtype.kind == "f" else FLOAT64))
 
 
@@ -81,7 +88,7 @@ def _complex(
 @function(abs)
 def _abs(scope: Scope, node: ast.Call, value: Expression) -> Expression:
     dtype = np.dtype(np.int8) if dtype_of(value) == BOOL else dtype_of(value)
-    return elementwise(np.abs, dtype.type(0).real.dtype, value)
+    return elementwise(np.abs, FLOAT32 if dtype == BFLOAT16 else dtype.type(0).real.dtype, value)
 
 
 @function(round)
@@ -216,4 +223,4 @@ def _texts(type_: Type, value: PerThread, lanes: Lanes) -> list[str]:
         items = [_texts(*pair, lanes) for pair in zip(type_.items, value, strict=True)]
         return [f"({', '.join(row)}{',' * (len(row) == 1)})" for row in zip(*items, strict=True)]
     assert isinstance(type_, Number)
-    return [f"{x:f}" if type_.dtype.kind == "f" else str(x) for x in lanes.pick(value).tolist()]
+    return [f"{x:f}" if kind_of(type_.dtype) == "f" else str(x) for x in lanes.pick(value).tolist()]

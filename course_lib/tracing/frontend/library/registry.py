@@ -4,6 +4,7 @@ import ast
 from collections.abc import Callable, Hashable
 
 from course_lib.hardware.warps import SHUFFLES
+from course_lib.support.dtypes import kind_of
 from course_lib.tracing.diagnostics import would_not_compile
 from course_lib.tracing.frontend import hints
 from course_lib.tracing.frontend.operators import float_work
@@ -36,7 +37,7 @@ def function(*keys: Hashable) -> Callable[[RuleFunction], RuleFunction]:
 
 
 def dtype_of(code: Expression, kinds: str = "biufc") -> np.dtype:
-    if not isinstance(code.type, Number) or code.type.dtype.kind not in kinds:
+    if not isinstance(code.type, Number) or kind_of(code.type.dtype) not in kinds:
         wanted = "a number" if "c" in kinds else "a real number" if "f" in kinds else "an integer"
         hint = hints.for_a_number(code.type)
         raise would_not_compile(f"this function takes {wanted}, not {code.type}.{hint}")
