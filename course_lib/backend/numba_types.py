@@ -9,11 +9,13 @@ from course_lib.support.aliases import Argument, NumbaSignature, NumbaType
 from course_lib.support.dtypes import BFLOAT16, HALF_FLOATS
 
 import numpy as np
-from numba import typeof
+from numba import cuda, typeof
 from numba.core import sigutils, types
 from numba.core.errors import NumbaError
 from numba.core.typing import Context
 from numba.np.numpy_support import from_dtype
+
+from . import gpu_probe
 
 
 def number_dtype(value: object) -> np.dtype | None:
@@ -109,6 +111,8 @@ def type_of(value: Argument) -> NumbaType:
     if type(value) is tuple:
         return types.containers.BaseTuple.from_types([type_of(item) for item in value])
     array = getattr(value, "_ary", value)
+    if isinstance(array, np.ndarray) and array.dtype == BFLOAT16 and gpu_probe.has_compiler():
+        return typeof(array.view(np.uint16)).copy(dtype=cuda.types.bfloat16)
     with contextlib.suppress(NumbaError, ValueError):
         if not isinstance(value, list | set | dict):
             return typeof(array)

@@ -6,6 +6,19 @@ Each is defined once, with `@intrinsic`, for the compiler, the simulator and the
 from .addresses import address_of, follow
 from .texture_fetch import tex2d
 from .timing import clock
-from .wide_access import load4, load_wide, store4, store_wide
+from .unpacking import unpack_int4, unpack_int8
+from .wide_access import load4, load_once, load_wide, store4, store_wide
 
-__all__ = ["address_of", "clock", "follow", "load4", "load_wide", "store4", "store_wide", "tex2d"]
+__all__ = [
+    "address_of",
+    "clock",
+    "follow",
+    "load4",
+    "load_once",
+    "load_wide",
+    "store4",
+    "store_wide",
+    "tex2d",
+    "unpack_int4",
+    "unpack_int8",
+]

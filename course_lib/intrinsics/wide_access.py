@@ -1,6 +1,6 @@
 """Loads and stores that move 16 bytes in one instruction.
 
-`load_wide` and `store_wide` take any type of number. `load4` and `store4` are for float32 alone.
+`load4` and `store4` are for float32 alone. The others take any integers or floats.
 """
 
 import ast
@@ -10,10 +10,12 @@ from collections.abc import Callable
 from course_lib.backend import device_arrays
 from course_lib.backend.code_generation import (
     INT,
+    LONG,
     Instruction,
     IrValues,
     TargetContext,
     cgutils,
+    inline_ptx,
     types,
 )
 from course_lib.support.aliases import Argument, NumbaSignature, NumbaType
@@ -41,11 +43,32 @@ _TAKES = "16-byte access takes an array of integers or floats, and an index for 
 _ONLY_FLOAT32 = "load4 and store4 take a float32 array. For others, use load_wide and store_wide."
 
 
+def _plain_load(builder: ir.IRBuilder, pointer: ir.Value) -> ir.Value:
+    return builder.load(pointer, align=WIDE_BYTES)
+
+
+def _load_past_l1(builder: ir.IRBuilder, pointer: ir.Value) -> ir.Value:
+    text = "ld.global.nc.L1::no_allocate.v4.b32 {$0, $1, $2, $3}, [$4];"
+    address, vector = builder.ptrtoint(pointer, LONG), ir.VectorType(INT, 4)(ir.Undefined)
+    words = inline_ptx(builder, text, "=r,=r,=r,=r,l", ir.LiteralStructType([INT] * 4), address)
+    for at in range(4):
+        vector = builder.insert_element(vector, builder.extract_value(words, at), INT(at))
+    return builder.bitcast(vector, pointer.type.pointee)
+
+
 def _load_instruction(typing_context: object, array: NumbaType, index: NumbaType) -> Instruction:
+    return _loading(_plain_load, array, index)
+
+
+def _once_instruction(typing_context: object, array: NumbaType, index: NumbaType) -> Instruction:
+    return _loading(_load_past_l1, array, index)
+
+
+def _loading(load: Callable[..., ir.Value], array: NumbaType, index: NumbaType) -> Instruction:
     def build(
         context: TargetContext, builder: ir.IRBuilder, signature: NumbaSignature, args: IrValues
     ) -> ir.Value:
-        vector = builder.load(_vector_pointer(context, builder, signature, args), align=WIDE_BYTES)
+        vector = load(builder, _vector_pointer(context, builder, signature, args))
         values = [builder.extract_element(vector, INT(at)) for at in range(vector.type.count)]
         if (bits := array.dtype.bitwidth) < 32:  # several to a word, with the first lowest
             shifted = [builder.lshr(word, INT(by)) for word in values for by in range(0, 32, bits)]
@@ -74,6 +97,22 @@ def _load_rule(scope: Scope, node: ast.Call, array: Expression, index: Expressio
     return Expression(_traced_values(dtype), lambda frame, lanes: access(frame, lanes, load))
 
 
+def _once_rule(scope: Scope, node: ast.Call, array: Expression, index: Expression) -> Expression:
+    load, roots = _load_rule(scope, node, array, index), getattr(array.type, "roots", ())
+
+    def run(frame: CallFrame, lanes: Lanes) -> Value:
+        for root in roots:  # only now have all the kernel's stores been seen
+            if root.memory.space != "global" or root.memory.may_change:
+                raise UnlocatedKernelError(
+                    "load_once is for an argument that the kernel never stores to, which "
+                    f"`{root.name}` is not. Use load_wide.",
+                    "read_only",
+                )
+        return load.run(frame, lanes)
+
+    return Expression(load.type, run)
+
+
 def _for_float32(
     rule: Callable[..., Expression],
     scope: Scope,
@@ -92,6 +131,15 @@ def load_wide(array: np.ndarray, index: Index) -> tuple[np.generic, ...]:
     """The 16 bytes from `index` on, in one load: 4 values of float32, 8 of float16, and so on.
 
     They must lie along a row, and start at a multiple of 16 bytes.
+    """
+    return tuple(_simulated_values(array, index))
+
+
+@intrinsic(_once_instruction, _once_rule)
+def load_once(array: np.ndarray, index: Index) -> tuple[np.generic, ...]:
+    """`load_wide` for data that will not be needed again, and so need not be kept in L1.
+
+    The array must be in global memory, and the kernel must not store to it.
     """
     return tuple(_simulated_values(array, index))
 
@@ -281,9 +329,7 @@ def _simulated_values(array: Argument, index: Index, only_float32: bool = False)
     count = WIDE_BYTES // whole.itemsize
     values, what = whole[tuple(rows)][first : first + count], f"{_COUNTS[count]} elements"
     if min(*rows, first, 0) < 0 or values.size < count:
-        raise IndexError(
-            f"The {what} from {index} on are outside the shape {whole.shape}."
-        )
+        raise IndexError(f"The {what} from {index} on are outside the shape {whole.shape}.")
     if values.strides != (whole.itemsize,) or device_arrays.offset_in_allocation(values) % 16:
         raise ValueError(f"The {what} at {index} are not one aligned run of 16 bytes.")
     return values

@@ -10,3 +10,6 @@ Indices = Annotated[np.ndarray, "int32[::1]"]
 Bytes = Annotated[np.ndarray, "uint8[:, ::1]"]
 Longs = Annotated[np.ndarray, "int64[::1]"]
 Handle = Annotated[np.uint64, "uint64"]  # of a texture
+HalfVector = Annotated[np.ndarray, "float16[::1]"]
+HalfMatrix = Annotated[np.ndarray, "float16[:, ::1]"]
+Words = Annotated[np.ndarray, "int32[:, ::1]"]  # each packs several small integers

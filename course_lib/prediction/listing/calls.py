@@ -142,6 +142,13 @@ def _store_wide(function: Function, node: ast.Call, nodes: list[ast.expr]) -> Sy
     accesses.store(function.builder, function.site(node, "store"), array, address, *values)
 
 
+def _unpack(count: int, function: Function, node: ast.Call, nodes: list[ast.expr]) -> Symbol:
+    """One instruction readies the word. Then each code is put into a float, and subtracted from."""
+    shared = function.builder.shared
+    word = Scalar(shared("ready", function.values(nodes), costs.ONE, count))
+    return tuple(Scalar(shared("unpack", [word], costs.UNPACK, n)) for n in range(count))
+
+
 def _fetch(function: Function, node: ast.Call, nodes: list[ast.expr]) -> Symbol:
     values, site = function.values(nodes), function.site(node, "load")
     function.builder.decides(tuple(values))
@@ -177,8 +184,10 @@ _CALLS: dict[object, Call] = {
         ("selp", "fmin", "fmax", "minimum", "maximum"), functools.partial(_cheap, None)
     ),
     "atomic": _atomic,
-    **dict.fromkeys((intrinsics.load4, intrinsics.load_wide), _load_wide),
+    **dict.fromkeys((intrinsics.load4, intrinsics.load_wide, intrinsics.load_once), _load_wide),
     **dict.fromkeys((intrinsics.store4, intrinsics.store_wide), _store_wide),
+    intrinsics.unpack_int8: functools.partial(_unpack, 4),
+    intrinsics.unpack_int4: functools.partial(_unpack, 8),
     intrinsics.tex2d: _fetch,
     **dict.fromkeys(
         ("syncthreads", "syncthreads_count", "syncthreads_and", "syncthreads_or", "sync"), _barrier

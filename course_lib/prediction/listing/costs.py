@@ -10,6 +10,7 @@ MOVE = Mix(other=1)
 BRANCH = Mix(other=2)
 ENTRY_AND_EXIT = Mix(other=2)
 CONVERSION = Mix(special=1)
+UNPACK = Mix(integer=1, float32=1)  # for each code
 
 MULTIPLY = Mix(integer=4)
 # Python rounds a quotient down, so a dividend that may be negative needs a correction.

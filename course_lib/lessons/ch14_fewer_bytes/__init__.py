@@ -1,0 +1,1 @@
+"""Chapter 14: Why does a token take so long?"""
