@@ -1,10 +1,11 @@
-"""The optional baselines. PyTorch supplies them all: its float32 product is a call to cuBLAS."""
+"""The optional baselines. PyTorch supplies them all: its products are calls to cuBLAS."""
 
 import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from course_lib.kernels.layernorm import EPSILON
 from course_lib.measure.results import Timing
 from course_lib.measure.timer import time_gpu
 from course_lib.support.aliases import DeviceArray
@@ -42,6 +43,8 @@ def timed(
         "matmul": torch.mm,
         "softmax": lambda x: torch.softmax(x, 1),
         "layernorm": lambda x, *rest: torch.nn.functional.layer_norm(x, x.shape[1:], *rest),
+        "rmsnorm": lambda x, scale: torch.nn.functional.rms_norm(x, x.shape[1:], scale, EPSILON),
+        "matvec": torch.mv,
     }[name]
     tensors = [torch.as_tensor(each, device="cuda") for each in inputs]
     results: list[Any] = []

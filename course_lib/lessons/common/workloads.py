@@ -63,10 +63,10 @@ def signed(*shape: int, seed: int = 0) -> np.ndarray:
     return 2 * np.random.default_rng(seed).random(shape, dtype=np.float32) - 1
 
 
-def repeated_rows(rows: int, cols: int) -> tuple[np.ndarray, DeviceArray]:
+def repeated_rows(rows: int, cols: int, seed: int = 0) -> tuple[np.ndarray, DeviceArray]:
     """An odd number of random rows as float64, and a device matrix in which they recur."""
     gc.collect()  # compiling can leave the last problem's arrays in a cycle, and they are large
-    pattern = 4 * signed(min(_PATTERN_FLOATS // cols | 1, rows), cols)
+    pattern = 4 * signed(min(_PATTERN_FLOATS // cols | 1, rows), cols, seed=seed)
     x = cuda.device_array(rows * cols, np.float32)
     repeat[4096, 256](cuda.to_device(pattern.ravel()), x)
     return pattern.astype(np.float64), x.reshape(rows, cols)
@@ -90,6 +90,15 @@ def layernorm(rows: int, cols: int) -> Workload:
     mean, variance = host.mean(axis=1, keepdims=True), host.var(axis=1, keepdims=True)
     answer = (host - mean) / np.sqrt(variance + EPSILON) * scale + shift
     return _streaming("layernorm", (x, cuda.to_device(scale), cuda.to_device(shift)), answer)
+
+
+def rmsnorm(rows: int, cols: int) -> Workload:
+    (host, x), scale = repeated_rows(rows, cols), signed(cols, seed=1)
+    return _streaming("rmsnorm", (x, cuda.to_device(scale)), normalised(host, scale))
+
+
+def normalised(rows: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    return rows / np.sqrt(np.mean(np.square(rows), axis=1, keepdims=True) + EPSILON) * scale
 
 
 def copy(rows: int, cols: int) -> Sample:

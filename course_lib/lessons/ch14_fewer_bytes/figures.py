@@ -1,0 +1,125 @@
+"""Chapter 14's plots of times."""
+
+from collections.abc import Mapping
+
+from course_lib.measure.results import Result
+from course_lib.show import style
+from course_lib.show.picture import FigureFrame, base2_axis, drawing, label_ends
+from course_lib.show.plot_parts import log_y, name_bars, plot_times
+from course_lib.show.prediction_parts import frame_with_notes, outlined
+
+import numpy as np
+
+_SOLID = "#999999"
+
+
+@drawing
+def time_by_format(result: Result) -> FigureFrame:
+    """From `decoding_speed`: each format's time, and what its bytes would take at a copy's rate."""
+    samples = {s.label.removeprefix("matvec_"): s for s in result.samples if "matvec_" in s.label}
+    times = {name: sample.timing.median for name, sample in samples.items()}
+    rate, shape = result.one("copy").rate(), samples["int4"].params
+    frame = FigureFrame(
+        f"Time follows the bytes: int4 is {times['float16'] / times['int4']:.1f} times as fast as "
+        "float16",
+        f"{result.origin}. A {shape['rows']:.0f} × {shape['cols']:.0f} matrix",
+        f"Bars show {', '.join(f'{name} at {style.time_text(t)}' for name, t in times.items())}.",
+        2.9,
+    )
+    [axes] = frame.panels(left=1.6, right=0.9, top=0.5)
+    rows, micros = np.arange(len(times)), np.array([*times.values()]) * 1e6
+    by_bytes = np.array([sample.params["bytes"] for sample in samples.values()]) / rate * 1e6
+    axes.barh(rows, micros, 0.62, color=_SOLID, label="measured")
+    look = {"color": style.DRAM, "label": "its bytes, at a copy's rate", **style.MODEL}
+    axes.vlines(by_bytes, rows - 0.45, rows + 0.45, **look)
+    for row, end, time in zip(rows, np.maximum(micros, by_bytes), micros, strict=True):
+        axes.annotate(
+            f"{time:,.0f} µs", (end, row), (6, 0), textcoords="offset points", va="center"
+        )
+    name_bars(axes, [f"{name}, {s.params['bytes'] / 1e6:,.0f} MB" for name, s in samples.items()])
+    axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel="time for one matrix-vector product (µs)")
+    axes.legend(frameon=False, loc="lower right", bbox_to_anchor=(1.15, 0))
+    return frame
+
+
+@drawing
+def batches(result: Result, dram_rate: float, flop_rate: float) -> FigureFrame:
+    """From `batch_size`: the time of a float32 product against its rows, over its two floors."""
+    sizes, samples = np.array(result.values("m")), result.select("matmul")
+    k, n = samples[0].params["k"], samples[0].params["n"]
+    for_weights, for_flops = 4 * k * n / dram_rate, 2 * sizes * k * n / flop_rate
+    crossing = 2 * flop_rate / dram_rate
+    frame = FigureFrame(
+        f"Bytes set the floor up to a batch of about {crossing:.0f}, and arithmetic from there on",
+        f"{result.origin}. float32 weights, {k:.0f} × {n:.0f}. Dotted: the two floors",
+        "The time is nearly flat for small batches, and grows in proportion for large ones.",
+    )
+    [axes] = frame.panels(left=0.85, right=1.5)
+    measured = plot_times(axes, sizes, samples, 1e6, style.INK)
+    axes.axhline(for_weights * 1e6, color=style.DRAM, **style.CEILING)
+    axes.plot(sizes, for_flops * 1e6, color=style.ACCENT, **style.CEILING)
+    axes.plot(crossing, for_weights * 1e6, "o", color=style.MUTED, fillstyle="none", markersize=7)
+    base2_axis(axes, [int(size) for size in sizes])
+    axes.set(ylim=(for_weights * 1e6 / 4, measured[-1] * 1.5), ylabel="time (µs)")
+    axes.set_xlabel("batch: the vectors that share one pass over the weights")
+    log_y(axes)
+    ends = {
+        "measured": (measured[-1], style.INK),
+        "FLOPs at the peak": (for_flops[-1] * 1e6, style.ACCENT),
+        "reading the weights": (for_weights * 1e6, style.DRAM),
+    }
+    label_ends(axes, ends)
+    return frame
+
+
+@drawing
+def splits(result: Result) -> FigureFrame:
+    """From `split_k`: the time against the number of splits, and so of blocks."""
+    samples, sms = result.select("split"), result.gpu.multiprocessors if result.gpu else 0
+    best, shape = min(samples, key=lambda sample: sample.timing.median), samples[0].params
+    gain, count = samples[0].timing.median / best.timing.median, best.params["splits"]
+    frame = FigureFrame(
+        f"Splitting K in {count:.0f} makes this product {gain:.1f} times as fast",
+        f"{result.origin}. M × K × N is {shape['m']:.0f} × {shape['k']:.0f} × {shape['n']:.0f}",
+        "The time falls until every SM has a few blocks, and then rises.",
+        3.0,
+    )
+    [axes] = frame.panels(left=0.85, bottom=0.85)
+    blocks = [sample.params["blocks"] for sample in samples]
+    times = plot_times(axes, blocks, samples, 1e6, style.INK)
+    axes.axvline(sms, color=style.MUTED, linewidth=0.8)
+    look = {"textcoords": "offset points", "color": style.MUTED}
+    axes.annotate(f"a block for each of {sms} SMs", (sms, times.max()), (5, 0), **look)
+    base2_axis(axes, blocks, lambda total: f"{total / blocks[0]:.0f}\n({total:,.0f})")
+    axes.set(ylim=(0, 1.1 * times.max()), xlabel="splits of K (and blocks)", ylabel="time (µs)")
+    return frame
+
+
+@drawing
+def token_rates(
+    gpu: str, predicted: Mapping[str, float | None], floors: Mapping[str, float], origin: str
+) -> FigureFrame:
+    """From a token's seconds in each format. A prediction of None means that it does not fit."""
+    rates = {name: 1 / seconds for name, seconds in predicted.items() if seconds}
+    found = ", ".join(f"{rate:,.0f} in {name}" for name, rate in rates.items()) or "none fits"
+    frame, bottom = frame_with_notes(
+        f"Predicted tokens a second on the {gpu}: {found}",
+        [origin],
+        "A dashed bar for each format, a little short of the most that DRAM allows.",
+        2.3,
+    )
+    [axes] = frame.panels(left=0.8, right=0.3, top=0.55, bottom=bottom + 0.45)
+    for row, name in enumerate(predicted):
+        most, beside = 1 / floors[name], {"textcoords": "offset points", "va": "center"}
+        if name not in rates:
+            axes.annotate("does not fit in its memory", (0, row), (6, 0), **beside)
+            continue
+        axes.barh(row, rates[name], 0.6, **outlined(style.DRAM))
+        axes.annotate(f"{rates[name]:,.0f}", (0, row), (6, 0), weight="bold", **beside)
+        axes.vlines(most, row - 0.42, row + 0.42, color=style.ACCENT, **style.CEILING)
+        text = f"DRAM allows {most:,.0f}"
+        axes.annotate(text, (most, row), (5, 0), color=style.ACCENT, **beside)
+    name_bars(axes, [*predicted])
+    axes.set(xlim=(0, 1.27 / min(floors.values())), ylim=(len(predicted) - 0.5, -0.5))
+    axes.set_xlabel("tokens a second, for the weights of Llama 3 8B alone")
+    return frame
