@@ -1,114 +1,135 @@
 """The course's fastest kernels as functions that choose a kernel and a launch for any shape.
 
-Each takes float32 arrays: NumPy's or device arrays. The result goes into the device array `out` if
-there is one. Otherwise it is new, and on the device only if the first argument was.
+Each takes NumPy, Numba, PyTorch or CuPy arrays. Those on a GPU are used where they are, on the
+caller's stream, and the call does not wait. The result goes into the device array `out` if there is
+one. Otherwise it is new, and of the first argument's kind. There is no autograd.
 """
 
-from collections.abc import Callable
+import math
+import numbers
 
-from course_lib.support.aliases import DeviceArray, HostOrDeviceArray
+from course_lib.support.aliases import DeviceArray
 
-import numpy as np
-from numba import cuda
-
-from . import product_rule, row_rule
+from . import arguments, calls, matvec_rule, product_rule, quantized, row_rule
+from .arguments import FLOATS, Output
+from .libraries import Array
 from .product_rule import matmul_launch as matmul_launch
-from .queue import Queue, address
+from .quantized import Quantized
+from .queue import Queue
 
-__all__ = ["layernorm", "matmul", "softmax", "transpose"]
+__all__ = [
+    "Quantized",
+    "layernorm",
+    "matmul",
+    "matvec",
+    "quantize",
+    "rmsnorm",
+    "softmax",
+    "transpose",
+]
 
-_LONGEST_AXIS, _LONGEST_ROW = 2**31 - 1, 2**26
 
-
-def matmul(
-    a: HostOrDeviceArray, b: HostOrDeviceArray, out: DeviceArray | None = None
-) -> HostOrDeviceArray:
-    """`a @ b`."""
-    (m, k), (b_rows, n) = _shape("a", a, 2), _shape("b", b, 2)
+def matmul(a: Array, b: Array, out: Array = None) -> Array:
+    """`a @ b`, for float32 matrices."""
+    left, right = arguments.operand("a", a, 2), arguments.operand("b", b, 2)
+    (m, k), (b_rows, n) = left.shape, right.shape
     if k != b_rows:
         raise ValueError(f"a has {k:,} columns and b has {b_rows:,} rows; they must be equal.")
-    return _apply(product_rule.matmul, (a, b), (m, n), out)
+    return calls.run(product_rule.matmul, (left, right), Output((m, n), left.dtype, out))[0]
 
 
-def transpose(x: HostOrDeviceArray, out: DeviceArray | None = None) -> HostOrDeviceArray:
-    """`x.T`, as a new row-major matrix."""
-    rows, cols = _shape("x", x, 2)
-    return _apply(row_rule.transpose, (x,), (cols, rows), out)
+def transpose(x: Array, out: Array = None) -> Array:
+    """`x.T`, as a new row-major float32 matrix."""
+    matrix = arguments.operand("x", x, 2)
+    result = Output(matrix.shape[::-1], matrix.dtype, out)
+    return calls.run(row_rule.transpose, (matrix,), result)[0]
 
 
-def softmax(x: HostOrDeviceArray, out: DeviceArray | None = None) -> HostOrDeviceArray:
-    """The softmax of each row."""
-    shape = _rows(x)
-    return _apply(row_rule.softmax, (x,), shape, out)
+def softmax(x: Array, out: Array = None) -> Array:
+    """The softmax along the last axis, in x's dtype: float32, float16 or bfloat16."""
+    rows = arguments.rows("x", x)
+    return calls.run(row_rule.softmax, (rows,), Output.like(rows, out))[0]
 
 
-def layernorm(
-    x: HostOrDeviceArray,
-    scale: HostOrDeviceArray,
-    shift: HostOrDeviceArray,
-    out: DeviceArray | None = None,
-) -> HostOrDeviceArray:
-    """`(row - mean) / sqrt(variance + 1e-5) * scale + shift` for each row."""
-    _, cols = shape = _rows(x)
-    for name, vector in (("scale", scale), ("shift", shift)):
-        if _shape(name, vector, 1) != (cols,):
-            raise ValueError(f"{name} has {vector.size:,} elements, and a row of x has {cols:,}.")
-    return _apply(row_rule.layernorm, (x, scale, shift), shape, out)
+def layernorm(x: Array, scale: Array, shift: Array, out: Array = None) -> Array:
+    """`(row - mean) / sqrt(variance + 1e-5) * scale + shift` along the last axis.
+
+    `x` is float32, float16 or bfloat16. `scale` and `shift` have its dtype, or are float32.
+    """
+    rows = arguments.rows("x", x)
+    weights = (
+        arguments.row_weights("scale", scale, rows),
+        arguments.row_weights("shift", shift, rows),
+    )
+    return calls.run(row_rule.layernorm, (rows, *weights), Output.like(rows, out))[0]
 
 
-def _rows(x: HostOrDeviceArray) -> tuple[int, ...]:
-    shape = _shape("x", x, 2)
-    if shape[1] > _LONGEST_ROW:
-        raise ValueError(
-            f"A row of x has {shape[1]:,} elements. The longest that sums accurately in float32 "
-            f"here is {_LONGEST_ROW:,}."
-        )
-    return shape
+def rmsnorm(
+    x: Array, scale: Array, out: Array = None, *, residual: Array = None, eps: float = 1e-5
+) -> Array:
+    """`row / sqrt(mean(row ** 2) + eps) * scale` along the last axis, with `layernorm`'s dtypes.
+
+    With a `residual` of x's shape and dtype, the rows are those of `x + residual`. The result is
+    then the pair (normalised sum, sum), and `out` is a pair too.
+    """
+    if not isinstance(eps, numbers.Real) or not 0 <= eps < math.inf:
+        raise ValueError(f"eps is {eps!r}, and must be a finite number that is not negative.")
+    rows = arguments.rows("x", x)
+    inputs = rows, arguments.row_weights("scale", scale, rows)
+    if residual is None:
+
+        def plain(queue: Queue, x: DeviceArray, scale: DeviceArray, y: DeviceArray) -> None:
+            row_rule.rmsnorm(queue, x, scale, float(eps), y)
+
+        return calls.run(plain, inputs, Output.like(rows, out))[0]
+
+    def fused(queue: Queue, *arrays: DeviceArray) -> None:
+        x, scale, residual, y, total = arrays
+        row_rule.rmsnorm(queue, x, scale, float(eps), y, residual, total)
+
+    added = arguments.rows("residual", residual, (rows.dtype,))
+    if added.shape != rows.shape:
+        raise ValueError(f"residual has the shape {added.shape}, and x has {rows.shape}.")
+    pair = (None, None) if out is None else out
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise TypeError("With a residual, out must be a pair: (normalised sum, x + residual).")
+    outputs = (Output.like(rows, each, f"out[{at}]") for at, each in enumerate(pair))
+    return tuple(calls.run(fused, (*inputs, added), *outputs))
 
 
-def _shape(name: str, array: HostOrDeviceArray, axes: int) -> tuple[int, ...]:
-    """The shape of an argument, once it is known to be one that the kernels can take."""
-    on_device = hasattr(array, "copy_to_host")
-    if not (on_device or isinstance(array, np.ndarray)) or np.ma.isMaskedArray(array):
-        raise TypeError(f"{name} is a {type(array).__name__}; give a plain NumPy or device array.")
-    if array.dtype != np.float32:
-        raise TypeError(f"{name} is {array.dtype}, and must be float32.")
-    shape = tuple(array.shape)
-    if len(shape) != axes or not all(0 < size <= _LONGEST_AXIS for size in shape):
-        raise ValueError(
-            f"{name} has the shape {shape}; it must be {axes}-D, with 1 to "
-            f"{_LONGEST_AXIS:,} elements along each axis."
-        )
-    packed = zip(shape, array.strides, (4 * shape[-1], 4)[-axes:], strict=True)
-    if on_device and any(size > 1 and stride != wanted for size, stride, wanted in packed):
-        raise ValueError(f"{name} is a strided view on the device; it must be row-major, no gaps.")
-    return shape
+def quantize(w: Array, bits: int = 8) -> Quantized:
+    """A float32, float16 or bfloat16 matrix in 8 or 4 bits a weight, for `matvec`.
+
+    Each group of 128 weights in a row has a float16 scale: its largest magnitude over the largest
+    code, which is 127 or 7. A group that holds NaN, an infinity or a weight too large for such a
+    scale gets an infinite scale and codes of zero, so its row's products are NaN.
+    """
+    matrix = arguments.operand("w", w, 2, FLOATS, drops_gradient=True)
+
+    def rule(queue: Queue, w: DeviceArray, words: DeviceArray, scales: DeviceArray) -> None:
+        matvec_rule.quantize(queue, w, int(bits), words, scales)
+
+    words, scales = calls.run(rule, (matrix,), *quantized.layout(matrix.shape, bits))
+    return Quantized(words, scales, int(bits), (matrix.shape[0], matrix.shape[1]))
 
 
-def _apply(
-    run: Callable[..., None],
-    inputs: tuple[HostOrDeviceArray, ...],
-    shape: tuple[int, ...],
-    out: DeviceArray | None,
-) -> HostOrDeviceArray:
-    given = [
-        cuda.to_device(np.ascontiguousarray(each)) if isinstance(each, np.ndarray) else each
-        for each in inputs
-    ]
-    if out is not None:
-        _check_out(out, shape, given)
-        run(Queue(), *given, out)
-        return out
-    result = cuda.device_array(shape, np.float32)
-    run(Queue(), *given, result)
-    return result.copy_to_host() if isinstance(inputs[0], np.ndarray) else result
+def matvec(w: Array | Quantized, x: Array, out: Array = None) -> Array:
+    """`w @ x`, summed in float32, with the kind and the dtype of the vector `x`.
 
+    Each of them is float32, float16 or bfloat16, or `w` is what `quantize` returned.
+    """
+    is_quantized = isinstance(w, Quantized)
+    weights = quantized.operands(w, "w") if is_quantized else [arguments.operand("w", w, 2, FLOATS)]
+    vector, (rows, cols) = arguments.operand("x", x, 1, FLOATS), w.shape
+    if vector.shape != (cols,):
+        raise ValueError(f"w has {cols:,} columns and x has {vector.shape[0]:,} elements.")
 
-def _check_out(out: DeviceArray, shape: tuple[int, ...], inputs: list[DeviceArray]) -> None:
-    if not hasattr(out, "copy_to_host"):
-        raise TypeError("out must be a device array. Leave it out to get a new array.")
-    if _shape("out", out, 2) != shape:
-        raise ValueError(f"out has the shape {out.shape}, and the result's is {shape}.")
-    start = address(out)
-    if any(-4 * out.size < start - address(each) < 4 * each.size for each in inputs):
-        raise ValueError("out overlaps an input, which would be overwritten while it is read.")
+    def plain(queue: Queue, x: DeviceArray, w: DeviceArray, y: DeviceArray) -> None:
+        matvec_rule.matvec(queue, w, x, y)
+
+    def unpacking(queue: Queue, *arrays: DeviceArray) -> None:
+        x, words, scales, y = arrays
+        matvec_rule.matvec_quantized(queue, words, scales, int(w.bits), x, y)
+
+    result = Output((rows,), vector.dtype, out)
+    return calls.run(unpacking if is_quantized else plain, (vector, *weights), result)[0]
