@@ -16,6 +16,7 @@ each_exercise = pytest.mark.parametrize("name", catalogue.EXERCISES)
 each_kernel = pytest.mark.parametrize("name", KERNELS)
 each_right_answer = pytest.mark.parametrize("label", RIGHT_ANSWERS)
 HAZARDS = ("race", "uninitialized_read", "divergent_barrier", "out_of_bounds", "negative_index")
+HAZARDS += ("misaligned",)
 MISTAKES = ("wrong", "unwritten", "ignored input", "changed input", "not_constant")
 
 
@@ -63,7 +64,7 @@ def test_a_wrong_answer_fails_for_its_reason(name, mistake, cause, change):
     partial = catalogue.named(name).points_over_budget
     assert found.score == (partial if question == WITHIN_BUDGET else 0)
     assert found.fault.advice and (found.fault.place or cause in ("unwritten", IDLE_BLOCKS.unit))
-    assert found.fault.evidence or cause in ("divergent_barrier", "not_constant")
+    assert found.fault.evidence or cause in ("divergent_barrier", "not_constant", "misaligned")
 
 
 def without_each_barrier():
@@ -128,6 +129,14 @@ def test_a_kernel_that_ignores_its_input_is_wrong(name):
             "It should be (1000.0, 3.47",
         ),
         ("merge_sums", ("max(top_a, top_b)", "top_a"), "It should be (3.0, 1.135"),
+        ("quantize_row", ("abs(weight) for", "weight for"), "largest absolute value"),
+        ("quantize_row", ("round(", "int("), "the codes should be [7, 3, -2, 0]"),
+        ("quantize_row", ("return codes, scales", "return scales, codes"), "codes should come"),
+        ("quantize_row", "return [1], [[1], [1, 2]]", "one scale for each group"),
+        ("quantize_row", "return [1], np.array(1.0)", "a pair of lists"),
+        ("crossover_batch", ("= 2 / flops", "= 1 / flops"), "two FLOPs"),
+        ("crossover_batch", ("2 / 128 if", "0 if"), "Count the scales' bytes"),
+        ("crossover_batch", ("bits < 16", "True"), "float16 weights have no scales"),
         (
             "first_sectors",
             (": 16,", ": 32,"),
@@ -157,6 +166,28 @@ def test_a_fault_is_explained(name, change, said):
 def test_only_a_matrix_is_suspected_of_a_swapped_row_and_column(name, change, cause, has_rows):
     found = verdict(name, edited(name, change))
     assert found.fault.cause == cause and ("swapped" in found.text) == has_rows
+
+
+@pytest.mark.parametrize(
+    ("mistake", "said"),
+    [
+        ("mean_squares: sum in float16", "the sum stalls"),
+        ("mean_squares: squares in float16", "Something overflowed"),
+        ("two_products: products in float16", "rounded to float16"),
+        ("two_products: one token twice", "`y[0]` is right and `y[1]` is not"),
+        ("two_products: lanes one element apart", "8 of float16"),
+        ("two_products: no sum over the warp", "add up the lanes' totals"),  # the pitfall
+        ("look_up_tokens: sign forgotten", "have lost their sign"),
+        ("look_up_tokens: 8 is positive", "−8 comes out as 8"),
+        ("look_up_tokens: 8 taken from every code", "8 too high or 8 too low"),
+        ("look_up_tokens: highest bits first", "in reverse order"),
+        ("look_up_tokens: no mask", "other codes' bits"),
+        ("look_up_tokens: groups of 128 words", "look at the scales"),
+    ],
+)
+def test_the_advice_names_the_mistake(mistake, said):
+    [(name, _, _, change)] = [each for each in WRONG if f"{each[0]}: {each[1]}" == mistake]
+    assert said in verdict(name, edited(name, change)).fault.advice
 
 
 def test_a_prediction_never_gives_its_answer_away():

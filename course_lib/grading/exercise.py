@@ -129,6 +129,9 @@ class KernelExercise(Exercise):
     With no `baseline`, a repair is timed beside its starter, and anything else beside `COPY`.
 
     A `time_budget` is judged at the size `timed`, and takes the place of the default limits.
+
+    `diagnose(problem, output)` names the mistake behind a wrong output. If it does not recognise
+    one, it returns an empty string, and the learner gets the `pitfall`.
     """
 
     parameters: str
@@ -143,6 +146,7 @@ class KernelExercise(Exercise):
     baseline: Baseline | None = None
     show_compiled: bool = False  # whether `check` shows the compiler's report
     time_budget: TimeBudget | None = None
+    diagnose: Callable[[Problem, np.ndarray], str] | None = None
 
     @property
     def points(self) -> int:

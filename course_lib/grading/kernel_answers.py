@@ -53,7 +53,8 @@ _ADVICE_FOR = {
     "against the length of its own array.",
     "overlapping_shared": "Every dynamic shared array starts at the same address. Declare one, and "
     "give each use a slice of its own.",
-    "misaligned": "Start every 16-byte access at an element whose index is a multiple of 4.",
+    "misaligned": "Start every 16-byte access at an index that is a multiple of the elements it "
+    "moves: 4 of float32 or int32, and 8 of float16 or bfloat16.",
 }
 
 
@@ -84,8 +85,8 @@ def judge_kernel(
         return AnswerVerdict(exercise.name, FAILED, 0, exercise.points, parts)
     runs = list(_runs(exercise, kernel, rng))
     right = _summary(RIGHT, runs, _wrong, f"It was tried on {len(runs)} launches.")
-    if right.cause == "wrong" and exercise.pitfall:
-        right = dataclasses.replace(right, advice=exercise.pitfall)
+    if right.cause == "wrong":
+        right = dataclasses.replace(right, advice=_own_advice(exercise, runs) or right.advice)
     safe = _summary(SAFE, runs, _unsafe, "No race, stray index or unwritten read.")
     last = runs[-1].error
     if last and last.kind in _OUR_ERRORS and False not in (right.ok, safe.ok):
@@ -152,6 +153,14 @@ def _summary(
     if any(run.error for run in runs):
         return VerdictPart(question, None, "A launch stopped before its end.")
     return VerdictPart(question, True, praise)
+
+
+def _own_advice(exercise: KernelExercise, runs: list[_Attempt]) -> str:
+    """What the exercise has to say about the first launch whose output is wrong."""
+    if not exercise.diagnose:
+        return exercise.pitfall
+    run = next(filter(_wrong, runs))
+    return exercise.diagnose(run.problem, run.output) or exercise.pitfall
 
 
 def _array_number(run: _Attempt, position: int) -> int:
