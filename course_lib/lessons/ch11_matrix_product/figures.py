@@ -1,8 +1,16 @@
 """The figures that only chapter 11 draws."""
 
+import inspect
+from collections.abc import Callable
+
 from course_lib.hardware import WARP
+from course_lib.kernels.matmul_shapes import Tile
+from course_lib.measure.results import Result
+from course_lib.operators.product_rule import H100_SMS, TOP_RUNG, choose
 from course_lib.show import style
-from course_lib.show.picture import FigureFrame, boxes, drawing
+from course_lib.show.listings import Listing
+from course_lib.show.picture import FigureFrame, boxes, drawing, label_ends
+from course_lib.show.plot_parts import name_bars
 from course_lib.show.selection import array_named
 from course_lib.show.style import Look
 from course_lib.tracing import TraceReport
@@ -60,4 +68,80 @@ def thread_outputs(report: TraceReport, thread: int = 0, array: str = "c") -> Fi
     for at, (colour, text) in enumerate(key):
         boxes(axes, [(1.28, 0.38 + 0.09 * at, 0.05, 0.05)], facecolor=colour, edgecolor="#bbbbbb")
         axes.text(1.35, 0.405 + 0.09 * at, text, va="center")
+    return frame
+
+
+def listing(*functions: Callable[..., object]) -> Listing:
+    """As `show.source`, for functions that run on the host."""
+    return Listing("\n\n".join(map(inspect.getsource, functions)).rstrip(), "python")
+
+
+@drawing
+def blocks_on_sms(n: int, tile: Tile, multiprocessors: int = H100_SMS) -> FigureFrame:
+    """How the blocks of an n × n product fall on the SMs, if they are dealt out evenly."""
+    count, area = tile.count(n, n), tile.rows * tile.cols / 1000
+    layers, rest = divmod(count, multiprocessors)
+    most = layers + (rest > 0)
+    frame = FigureFrame(
+        f"{count:,} blocks on {multiprocessors} SMs: the busiest SM gets {most}, and "
+        f"{1 - count / (most * multiprocessors):.0%} of the SMs' time is idle",
+        f"A model, with no measurement. c is {n} × {n}, and a block makes {tile} outputs",
+        "Each SM is a column with a box for each of its blocks. Hatching marks the time for which "
+        "it waits for the busiest SM.",
+    )
+    [axes] = frame.panels(right=1.15)
+    places = [divmod(block, multiprocessors) for block in range(count)]
+    rectangles = [(sm, layer * area, 1, area) for layer, sm in places]
+    boxes(axes, rectangles, facecolor="#999999", edgecolor="white", linewidth=0.4)
+    if rest:
+        boxes(axes, [(rest, layers * area, multiprocessors - rest, area)], **style.WASTE)
+    even = n * n / multiprocessors / 1000
+    axes.axhline(most * area, color=style.INK, **style.MODEL)
+    axes.axhline(even, color=style.ACCENT, **style.CEILING)
+    tallest = -(-TOP_RUNG.count(n, n) // multiprocessors) * TOP_RUNG.rows * TOP_RUNG.cols / 1000
+    axes.set(xlim=(0, multiprocessors), ylim=(0, 1.08 * max(tallest, most * area)))
+    axes.set(xlabel="SM (a box is one block)", ylabel="outputs to make (thousands)")
+    label_ends(
+        axes, {"the busiest SM": (most * area, style.INK), "an even share": (even, style.ACCENT)}
+    )
+    return frame
+
+
+@drawing
+def shapes(result: Result) -> FigureFrame:
+    """From `product_shapes`: the top rung and the rule's plan at each shape, beside cuBLAS."""
+    library = "matmul: cuBLAS" in result.labels
+    base, base_name = ("matmul: cuBLAS", "cuBLAS") if library else ("matmul", "the rule's plan")
+    sizes = [{axis: int(each.params[axis]) for axis in "mkn"} for each in result.select("matmul")]
+    top, ours = (
+        [result.one(base, **s).timing.median / result.one(label, **s).timing.median for s in sizes]
+        for label in ("top rung", "matmul")
+    )
+    names = ["{m} × {k} × {n}".format(**size) for size in sizes]
+    finding = f"The top rung falls to {min(top):.2f} of the speed of {base_name}"
+    frame = FigureFrame(
+        finding + f". The rule keeps at least {min(ours):.2f}" * library,
+        result.origin + ("" if library else ". cuBLAS was not measured"),
+        "For each M × K × N, bars show the top rung and then the rule's plan: "
+        + "; ".join(f"{s} at {a:.2f} and {b:.2f}" for s, a, b in zip(names, top, ours, strict=True))
+        + ".",
+        1.45 + 0.34 * len(sizes),
+    )
+    [axes] = frame.panels(left=1.6, right=1.85, top=0.7)
+    rows, sms = np.arange(len(sizes)), result.gpu.multiprocessors if result.gpu else H100_SMS
+    bars = ("top rung alone", top, -0.2, "#cccccc"), ("the rule's plan", ours, 0.2, "#666666")
+    for label, shares, offset, colour in bars:
+        drawn = axes.barh(rows + offset, shares, 0.38, color=colour, label=label)
+        backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+        axes.bar_label(drawn, fmt="%.2f", padding=3, size=7.5, bbox=backing)
+    for row, size in zip(rows, sizes, strict=True):
+        plan = choose(size["m"], size["k"], size["n"], True, sms)
+        axes.text(1.02, row, str(plan), transform=axes.get_yaxis_transform(), va="center")
+    axes.text(1.02, 1.02, "The plan", transform=axes.transAxes, weight="bold")
+    axes.text(-0.02, 1.02, "M × K × N", transform=axes.transAxes, weight="bold", ha="right")
+    axes.axvline(1, color=style.ACCENT, **style.CEILING)
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, borderpad=0)
+    axes.set(xlim=(0, 1.12 * max(1, *top, *ours)), ylim=(len(sizes) - 0.5, -0.5))
+    axes.set_xlabel(f"speed, as a share of {base_name}")
+    name_bars(axes, names)
     return frame
