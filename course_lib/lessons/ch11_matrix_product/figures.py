@@ -134,7 +134,7 @@ def shapes(result: Result) -> FigureFrame:
         drawn = axes.barh(rows + offset, shares, 0.38, color=colour, label=label)
         backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
         axes.bar_label(drawn, fmt="%.2f", padding=3, size=7.5, bbox=backing)
-    for row, size in zip(rows, sizes, strict=True):
+    for row, size in enumerate(sizes):
         plan = choose(size["m"], size["k"], size["n"], True, sms)
         axes.text(1.02, row, str(plan), transform=axes.get_yaxis_transform(), va="center")
     axes.text(1.02, 1.02, "The plan", transform=axes.transAxes, weight="bold")
