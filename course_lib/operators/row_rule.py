@@ -1,35 +1,144 @@
-"""Chooses the kernels for softmax, LayerNorm and the transpose, on row-major device matrices."""
+"""Chooses the kernels for softmax, the norms and the transpose, on row-major device matrices."""
 
-from course_lib.kernels import launches
-from course_lib.support.aliases import DeviceArray, Kernel
+import math
+from dataclasses import dataclass
+
+from course_lib.kernels import launches, rows_in_pieces, rows_in_registers
+from course_lib.kernels.large_transpose import LARGE
+from course_lib.kernels.launches import Launch
+from course_lib.kernels.support import fill
+from course_lib.kernels.transpose import ROWS
+from course_lib.kernels.transpose_in_order import transpose_in_order
+from course_lib.support.aliases import Argument, DeviceArray, Kernel
+
+import numpy as np
 
 from .queue import Queue
 
+_IN_REGISTERS = {
+    "softmax": rows_in_registers.make_softmax_in_registers,
+    "layernorm": rows_in_registers.make_layernorm_in_registers,
+    "rmsnorm": rows_in_registers.make_rmsnorm_in_registers,
+}
+_IN_PIECES = {
+    "softmax": rows_in_pieces.make_softmax_in_pieces,
+    "layernorm": rows_in_pieces.make_layernorm_in_pieces,
+    "rmsnorm": rows_in_pieces.make_rmsnorm_in_pieces,
+}
 _HEADLINE_ROW = 4096
 
 
+@dataclass(frozen=True)
+class Plan:
+    """How rows of one length are shared out among threads and blocks."""
+
+    width: int  # elements in one load or store
+    count: int  # elements that a thread keeps in registers
+    threads: int  # that share a row, or a piece of one
+    rows_per_block: int = 1
+    pieces: int = 1  # blocks that share a row
+
+
+def plan(cols: int, itemsize: int = 4, aligned: bool = True) -> Plan:
+    """`aligned` says that the arrays start at multiples of 16 bytes."""
+    width = 16 // itemsize if aligned and cols * itemsize % 16 == 0 else 1
+    count = max(8, 2 * width)
+
+    if cols <= 32 * count:  # a short row: a warp or less, and several rows to a block
+        threads = max(math.ceil(cols / count), 32 // (width * itemsize))  # a sector at least
+        threads = 2 ** math.ceil(math.log2(threads))
+        return Plan(width, count, threads, rows_per_block=128 // threads)
+
+    if cols <= 32 * 1024:  # a row that fits in one block's registers
+        enough_threads = 512 if width == 4 else 128
+        while count < 32 and cols > count * enough_threads:
+            count *= 2
+        return Plan(width, count, threads=32 * math.ceil(cols / count / 32))
+
+    count, threads = 32, rows_in_pieces.THREADS  # a long row: a block for each piece
+    return Plan(width, count, threads, pieces=math.ceil(cols / (count * threads)))
+
+
+def lag(rows: int, pieces: int, multiprocessors: int) -> int:
+    """The rows between a piece's two reads. Few are best: it must still be in L2 for the second."""
+    return min(rows, math.ceil(multiprocessors / 4 / pieces))
+
+
+def row_launch(name: str, rows: int, chosen: Plan, behind: int = 1, **options: bool) -> Launch:
+    """For the named operator. A kernel for pieces also takes `notes`, and its lag, `behind`."""
+    if chosen.pieces > 1:
+        kernel = _IN_PIECES[name](chosen.count, chosen.width, **options)
+        return Launch(kernel, (rows + behind) * chosen.pieces, chosen.threads)
+    kernel = _IN_REGISTERS[name](chosen.count, chosen.width, chosen.threads > 32, **options)
+    together = min(chosen.rows_per_block, rows)
+    return Launch(kernel, math.ceil(rows / together), (chosen.threads, together))
+
+
+def transpose_launch(rows: int, cols: int) -> tuple[Launch, bool]:
+    """The launch, and the kernel's last argument.
+
+    Tiles go down `x`, so that neighbouring blocks write neighbouring bytes. But if its rows do not
+    start at whole cache lines they go across, so that the two tiles that share a line run together.
+    """
+    down = cols % 32 == 0
+    along, bands = (math.ceil(size / LARGE) for size in ((rows, cols) if down else (cols, rows)))
+    layers = math.ceil(bands / launches.MOST_BLOCKS)
+    grid = along, math.ceil(bands / layers), layers
+    return Launch(transpose_in_order, grid, (LARGE, ROWS)), down
+
+
 def softmax(queue: Queue, x: DeviceArray, y: DeviceArray) -> None:
-    queue.launch(_fewest_passes(launches.softmax_launches(*x.shape)), x, y)
+    _launch_rows(queue, "softmax", (x, y), queue.aligned(x, y))
 
 
 def layernorm(
     queue: Queue, x: DeviceArray, scale: DeviceArray, shift: DeviceArray, y: DeviceArray
 ) -> None:
-    queue.launch(_fewest_passes(launches.layernorm_launches(*x.shape)), x, scale, shift, y)
+    _launch_rows(queue, "layernorm", (x, scale, shift, y), queue.aligned(x, scale, shift, y))
+
+
+def rmsnorm(
+    queue: Queue,
+    x: DeviceArray,
+    scale: DeviceArray,
+    eps: float,
+    y: DeviceArray,
+    residual: DeviceArray | None = None,
+    total: DeviceArray | None = None,
+) -> None:
+    """With a `residual`, `total` gets `x + residual`, and `y` gets the norm of that."""
+    fused = residual is not None
+    if residual is None or total is None:
+        residual, total = x, y
+    args = x, residual, scale, np.float32(eps), y, total
+    _launch_rows(queue, "rmsnorm", args, queue.aligned(x, residual, scale, y, total), fused=fused)
 
 
 def transpose(queue: Queue, x: DeviceArray, y: DeviceArray) -> None:
-    queue.launch(launches.transpose_launch(*x.shape), x, y)
+    launch, down = transpose_launch(*x.shape)
+    queue.launch(launch, x, y, down)
 
 
 def headline_kernels() -> list[Kernel]:
     """The kernels that `gpu-course bench` times."""
+    chosen = plan(_HEADLINE_ROW)
     return [
-        launches.transpose_launch(1, 1).kernel,
-        launches.softmax_launches(1, _HEADLINE_ROW)["held"].kernel,
-        launches.layernorm_launches(1, _HEADLINE_ROW)["held"].kernel,
+        transpose_in_order,
+        row_launch("softmax", 1, chosen).kernel,
+        row_launch("layernorm", 1, chosen).kernel,
+        row_launch("rmsnorm", 1, chosen, fused=False).kernel,
     ]
 
 
-def _fewest_passes(versions: dict[str, launches.Launch]) -> launches.Launch:
-    return versions.get("held", versions["online"])
+def _launch_rows(
+    queue: Queue, name: str, args: tuple[Argument, ...], aligned: bool, **options: bool
+) -> None:
+    rows, cols = args[0].shape
+    chosen = plan(cols, args[0].dtype.itemsize, aligned)
+    if chosen.pieces == 1:
+        queue.launch(row_launch(name, rows, chosen, **options), *args)
+        return
+    notes = queue.scratch(2 * rows * chosen.pieces)
+    queue.launch(Launch(fill, math.ceil(notes.size / 128), 128), notes, 0.0)
+    behind = lag(rows, chosen.pieces, queue.multiprocessors)
+    queue.launch(row_launch(name, rows, chosen, behind, **options), *args, notes, behind)

@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Iterator
 
-from course_lib import kernels
+from course_lib import kernels, operators
 from course_lib.kernels.launches import Launch
 from course_lib.lessons.common import workloads
 from course_lib.measure.experiment import experiment
 from course_lib.measure.results import Gpu, Sample
 from course_lib.measure.sizes import gibibyte_floats
+from course_lib.operators import row_rule
 from course_lib.support.aliases import DeviceArray, Dims, Kernel
 
 import numpy as np
 from numba import cuda
 
 _LENGTHS = (64, 256, 1024, 4096, 16384, 65536, 262144)
+_MODEL_LENGTHS = (32, 64, 128, 768, 4096, 5120, 16384, 32000, 50257, 131072)
+_ROW_OPERATORS = ("softmax", "layernorm")
 _PARAMS = ("cols", "bytes")
 
 
@@ -57,3 +60,26 @@ def layernorm_passes(gpu: Gpu) -> Iterator[Sample]:
         yield from (workload.sample(label, launch) for label, launch in launches.items())
         yield from workload.baseline("PyTorch")
         yield workloads.copy(rows, cols)
+
+
+@experiment(
+    [
+        row_rule.row_launch(name, 1, row_rule.plan(cols)).kernel
+        for name in _ROW_OPERATORS
+        for cols in _MODEL_LENGTHS
+    ],
+    [*_ROW_OPERATORS, "copy"],
+    ["rows", *_PARAMS],
+)
+def row_shapes(gpu: Gpu) -> Iterator[Sample]:
+    """The operators at the row lengths of real models, and PyTorch's as "softmax: PyTorch"."""
+    for cols in _MODEL_LENGTHS:
+        rows = gibibyte_floats(gpu) // cols
+        for name in _ROW_OPERATORS:
+            yield from _beside_pytorch(getattr(workloads, name)(rows, cols))
+        yield workloads.copy(rows, cols)
+
+
+def _beside_pytorch(workload: workloads.Workload) -> Iterator[Sample]:
+    yield workload.sample(workload.name, getattr(operators, workload.name))
+    yield from workload.baseline(f"{workload.name}: PyTorch")
