@@ -58,6 +58,11 @@ def test_the_whole_program_example_prints_what_the_manual_and_the_readme_show(py
     assert [line for line in excerpt.splitlines() if line.removesuffix(" ...") not in shown] == []
 
 
+def test_the_operators_example_holds(python, tmp_path):
+    done = run_example("docs/operators.md", python, tmp_path)
+    assert done.stdout.startswith("2048 528\n"), done.stderr
+
+
 @pytest.mark.compiler
 def test_the_kernel_tools_example_holds(python, tmp_path):
     done = run_example("docs/kernel-tools.md", python, tmp_path)

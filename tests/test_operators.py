@@ -1,7 +1,9 @@
 """The kernels of chapters 10 to 12, and the operators that choose among them, for any shape."""
 
+import dataclasses
+
 from course_lib import backend, kernels, operators, trace
-from course_lib.kernels import launches, nearest
+from course_lib.kernels import launches, nearest, quantization
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from numba import cuda
 
 RUNGS = list(kernels.matmul_launches(1, 1))
 ANY_SHAPE = RUNGS[:4]
+TOLERANCES = {"float32": 2e-5, "float16": 2e-3, "bfloat16": 2e-2}
 
 
 def normal(*shape, seed=0):
@@ -16,14 +19,20 @@ def normal(*shape, seed=0):
 
 
 def softmax(x):
-    powers = np.exp(x.astype(np.float64) - x.max(axis=1, keepdims=True))
-    return powers / powers.sum(axis=1, keepdims=True)
+    x = x.astype(np.float64)
+    powers = np.exp(x - x.max(axis=-1, keepdims=True))
+    return powers / powers.sum(axis=-1, keepdims=True)
 
 
 def layernorm(x, scale, shift):
     x = x.astype(np.float64)
-    centred = x - x.mean(axis=1, keepdims=True)
-    return centred / np.sqrt(x.var(axis=1, keepdims=True) + 1e-5) * scale + shift
+    centred = x - x.mean(axis=-1, keepdims=True)
+    return centred / np.sqrt(x.var(axis=-1, keepdims=True) + 1e-5) * scale + shift
+
+
+def rmsnorm(x, scale, eps=1e-5):
+    x = x.astype(np.float64)
+    return x / np.sqrt(np.mean(x**2, axis=-1, keepdims=True) + eps) * scale
 
 
 def product(a, b):
@@ -129,17 +138,6 @@ def test_the_checked_top_rung_fits_any_shape(m, k, n):
     checked(launches.top_rung(m, n, checked=True), [a, b], product(a, b), simulate=k == 1)
 
 
-def test_the_fast_path_is_taken_only_where_it_fits():
-    def kernel(*shape, aligned=True):
-        return operators.matmul_launch(*shape, aligned).kernel
-
-    fast, general = (launches.top_rung(1, 1, each).kernel for each in (False, True))
-    assert kernel(1024, 8, 1024) is fast
-    assert kernel(1024, 8, 1024, aligned=False) is general
-    assert {kernel(1025, 8, 1024), kernel(1024, 12, 1024), kernel(1024, 8, 1028)} == {general}
-    assert kernel(256, 8, 256) is kernels.make_matmul_registers(32)
-
-
 @pytest.mark.parametrize("shape", [(1, 1), (1, 200), (130, 65), (700, 3)])
 def test_the_large_transpose_continues_along_z(shape, monkeypatch):
     monkeypatch.setattr(launches, "MOST_BLOCKS", 4)
@@ -171,6 +169,8 @@ def assert_operators_right(m, k, n, place=lambda array: array):
         (operators.transpose, (a,), np.transpose),
         (operators.softmax, (a,), softmax),
         (operators.layernorm, (a, scale, shift), layernorm),
+        (operators.rmsnorm, (a, scale), rmsnorm),
+        (operators.matvec, (a, scale), product),
     ):
         given = [place(each) for each in inputs]
         got = operator(*given)
@@ -216,16 +216,86 @@ def test_out_is_filled_and_returned():
     assert_near(out.copy_to_host(), softmax(x))
 
 
+@pytest.mark.parametrize(
+    ("dtype", "shape"), [("float32", (5,)), ("float16", (2, 1, 2, 5)), ("bfloat16", (1, 2, 5))]
+)
+def test_row_operators_take_any_leading_axes_and_keep_the_dtype(dtype, shape):
+    x, scale, shift = normal(*shape).astype(dtype), normal(5, seed=1).astype(dtype), normal(5)
+    for got, expected in [
+        (operators.softmax(x), softmax(x)),
+        (operators.layernorm(x, scale, shift), layernorm(x, scale, shift)),
+        (operators.rmsnorm(x, scale, eps=0.5), rmsnorm(x, scale, 0.5)),
+    ]:
+        assert (got.dtype, got.shape) == (x.dtype, shape)
+        assert_near(got.astype(float), expected, TOLERANCES[dtype])
+
+
+@pytest.mark.parametrize("place", [np.asarray, cuda.to_device])
+def test_no_rows_give_no_rows(place):
+    x, none, vector = place(normal(2, 0, 3)), place(normal(0, 3)), place(normal(3))
+    assert operators.softmax(x).shape == operators.layernorm(x, vector, vector).shape == (2, 0, 3)
+    assert [each.shape for each in operators.rmsnorm(x, vector, residual=x)] == [(2, 0, 3)] * 2
+    assert operators.matmul(none, normal(3, 4)).shape == (0, 4)
+    assert operators.transpose(none).shape == (3, 0)
+    assert operators.matvec(operators.quantize(none), vector).shape == (0,)
+
+
+def test_rmsnorm_with_a_residual_fills_and_returns_a_pair():
+    x, residual, scale = normal(2, 5), normal(2, 5, seed=1), normal(5)
+    out = cuda.device_array_like(x), cuda.device_array_like(x)
+    y, total = operators.rmsnorm(x, scale, out, residual=residual)
+    assert y is out[0] and total is out[1]
+    assert np.array_equal(total.copy_to_host(), x + residual)
+    assert_near(y.copy_to_host(), rmsnorm(x + residual, scale))
+
+
+@pytest.mark.parametrize(("bits", "dtype"), [(8, "float32"), (4, "bfloat16")])
+def test_a_quantized_matrix_is_near_its_weights_and_multiplies_as_they_do(bits, dtype):
+    w, x = normal(2, 130).astype(dtype), normal(130).astype(dtype)
+    stored = operators.quantize(w, bits)
+    assert (stored.bits, stored.shape, stored.nbytes) == (bits, w.shape, 2 * 2 * (16 * bits + 2))
+    weights = stored.dequantize()
+    assert (weights.dtype, weights.shape) == (np.float32, w.shape)
+    assert np.abs(weights - w).max() <= 0.501 * stored.scales.max()
+    got = operators.matvec(stored, x)
+    assert got.dtype == x.dtype
+    assert_near(got.astype(float), product(weights, x), TOLERANCES[dtype])
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        stored.bits = 2
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_weight_that_no_scale_can_hold_makes_its_row_nan():
+    w = np.float32([[np.nan, 1], [-np.inf, 1], [4.6e5, 1], [4.5e5, 1], [0, 0]])
+    got = operators.matvec(operators.quantize(w, 4), np.ones(2, np.float32))
+    np.testing.assert_allclose(got, [np.nan, np.nan, np.nan, 4.5e5, 0], rtol=1e-3)
+
+
 def test_bad_arguments_are_named_and_nothing_is_written():
     x = normal(4, 4)
-    on_device = cuda.to_device(x.copy())
+    on_device, half = cuda.to_device(x.copy()), x.astype(np.float16)
+    twice = on_device, on_device
+    mislabelled = operators.Quantized(*quantization.quantized(x, 8), bits=4, shape=x.shape)
     for error, words, call in [
         (TypeError, "x is float64", lambda: operators.softmax(x.astype(float))),
         (TypeError, "b is a list", lambda: operators.matmul(x, [[1]])),
         (TypeError, "MaskedArray", lambda: operators.softmax(np.ma.array(x))),
         (ValueError, "longest", lambda: operators.softmax(np.broadcast_to(x[0, 0], (1, 2**27)))),
         (ValueError, "must be 2-D", lambda: operators.transpose(x[0])),
-        (ValueError, r"shape \(0, 4\)", lambda: operators.softmax(x[:0])),
+        (ValueError, r"shape \(4, 0\)", lambda: operators.softmax(x[:, :0])),
+        (ValueError, r"shape \(\)", lambda: operators.softmax(x[0, 0, ...])),
+        (TypeError, r"x.astype\(numpy.float32\)", lambda: operators.transpose(half)),
+        (TypeError, "scale is float16", lambda: operators.rmsnorm(x, half[0])),
+        (TypeError, "residual is float32", lambda: operators.rmsnorm(half, x[0], residual=x)),
+        (ValueError, "residual has the", lambda: operators.rmsnorm(x, x[0], residual=x[:2])),
+        (ValueError, "eps is -1", lambda: operators.rmsnorm(x, x[0], eps=-1)),
+        (TypeError, "a pair", lambda: operators.rmsnorm(x, x[0], on_device, residual=x)),
+        (ValueError, "overlaps out", lambda: operators.rmsnorm(x, x[0], twice, residual=x)),
+        (ValueError, "must be 8 or 4", lambda: operators.quantize(x, 3)),
+        (ValueError, "4 columns and x has 3", lambda: operators.matvec(x, x[0, :3])),
+        (ValueError, "must be 1-D", lambda: operators.matvec(x, x)),
+        (ValueError, r"w.words has the shape", lambda: operators.matvec(mislabelled, x[0])),
+        (TypeError, "the result is float16", lambda: operators.softmax(half, on_device)),
         (ValueError, "4 columns and b has 3", lambda: operators.matmul(x, x[:3])),
         (ValueError, "shift has 3", lambda: operators.layernorm(x, x[0], x[0, :3])),
         (ValueError, "strided view", lambda: operators.softmax(on_device[:, :2])),

@@ -122,7 +122,7 @@ def common_device(operands: Sequence[Operand]) -> int | None:
     names = {
         each.library.device(each.array): each.name
         for each in operands
-        if isinstance(each.library, DeviceLibrary) and 0 not in each.shape
+        if isinstance(each.library, DeviceLibrary)
     }
     if len(names) > 1:
         places = " and ".join(f"{name} is on GPU {device}" for device, name in names.items())
