@@ -4,13 +4,16 @@ import dataclasses
 import importlib.util
 import json
 import re
+import statistics
 import sys
 from types import SimpleNamespace
 
 from course_lib import cli, measure, operators, show
+from course_lib.lessons.ch12_choosing.benchmark import benchmark_rows
 from course_lib.lessons.ch12_choosing.figures import bench
 from course_lib.lessons.common import baselines, workloads
-from course_lib.measure import machine, runner
+from course_lib.measure import machine, recording, runner
+from course_lib.measure.results import Result, Sample, Timing
 
 import numpy as np
 import pytest
@@ -18,6 +21,9 @@ from numba import cuda
 from test_measuring import LAPTOP
 
 NAMES = ["matmul", "transpose", "softmax", "layernorm"]
+OTHER_PRODUCTS = ["matmul_small", "matmul_large", "matmul_ragged"]
+DECODING = ["matvec_float16", "matvec_int8", "matvec_int4", "rmsnorm"]
+ROW_LENGTHS = [32, 64, 128, 768, 4096, 5120, 16384, 32000, 50257, 131072]
 
 
 @pytest.fixture
@@ -34,6 +40,92 @@ def without_libraries(name, status="live"):
     result = measure.run(name, "h100")
     ours = [s for s in result.samples if not s.label.endswith(("cuBLAS", "PyTorch"))]
     return dataclasses.replace(result, samples=tuple(ours), status=status)
+
+
+def made_up(experiment, *samples):
+    """Each sample is a label, its seconds and its parameters."""
+    timed = (Sample(label, params, Timing(s, s, s, 5)) for label, s, params in samples)
+    return Result(experiment, tuple(timed), "recorded", "A made-up GPU", "2026-01-01")
+
+
+def stream(rows, cols, size):
+    return {"rows": rows, "cols": cols, "bytes": size}
+
+
+def test_a_matvec_is_compared_with_a_copys_rate_or_with_the_time_of_cublas():
+    result = made_up(
+        "decoding_speed",
+        ("matvec_float16", 2, stream(8, 8, 128)),
+        ("matvec_int8", 1, stream(8, 8, 64)),
+        ("matvec_int4", 0.75, stream(8, 8, 32)),
+        ("matvec: cuBLAS", 3, stream(8, 8, 128)),
+        ("rmsnorm", 5, stream(16, 4, 512)),
+        ("rmsnorm: PyTorch", 10, stream(16, 4, 512)),
+        ("copy", 4, stream(16, 4, 512)),
+    )
+    assert [(r.name, r.baseline, r.ratio, r.pytorch_ratio) for r in benchmark_rows(result)] == [
+        ("matvec_float16", "device copy", 0.5, 1.5),
+        ("matvec_int8", "cuBLAS float16", 3, None),
+        ("matvec_int4", "cuBLAS float16", 4, None),
+        ("rmsnorm", "device copy", 0.8, 2),
+    ]
+    note = bench(measure.run("library_speed", "h100"), result).note
+    assert "(library_speed)" in note and "A made-up GPU, 2026-01-01 (decoding_speed)" in note
+
+
+def test_each_shape_is_compared_with_the_baselines_of_that_shape():
+    short, long = stream(64, 2, 1024), stream(2, 64, 1024)
+    labels = ["softmax", "softmax: PyTorch", "layernorm", "layernorm: PyTorch", "copy"]
+    rows = made_up(
+        "row_shapes",
+        *zip(labels, (2, 4, 4, 4, 1), [short] * 5, strict=True),
+        *zip(labels, (4, 2, 8, 32, 4), [long] * 5, strict=True),
+    )
+    assert [(r.name, r.work, r.ratio, r.copy_ratio) for r in benchmark_rows(rows)] == [
+        ("softmax", "64 x 2", 2, 0.5),
+        ("softmax", "2 x 64", 0.5, 1),
+        ("layernorm", "64 x 2", 1, 0.25),
+        ("layernorm", "2 x 64", 4, 0.5),
+    ]
+    wide, tall = ({"m": m, "k": 2, "n": n, "flops": 16} for m, n in ((1, 4), (4, 1)))
+    ours = ("matmul", 4, wide), ("matmul", 1, tall)
+    theirs = ("matmul: cuBLAS", 1, wide), ("matmul: cuBLAS", 1, tall)
+    table = bench(rows, made_up("product_shapes", *ours, *theirs))
+    assert "Copy" in table.header and "Copy" not in bench(made_up("product_shapes", *ours)).header
+    assert "geometric mean of the 2 matmul ratios is 0.500" in table.note
+    assert "geometric" not in bench(made_up("product_shapes", *ours)).note
+
+
+def test_an_older_recording_gives_the_rows_that_it_has(tmp_path, capsys):
+    shipped, path = recording.load(recording.locate("h100")), tmp_path / "older.json"
+    kept = {"library_speed": shipped.experiments["library_speed"]}
+    recording.save(dataclasses.replace(shipped, experiments=kept), path)
+    command = ["bench", "--recording", str(path)]
+    assert cli.main([*command, "--json"]) == 0
+    printed = capsys.readouterr()
+    assert [row["name"] for row in json.loads(printed.out)] == NAMES + OTHER_PRODUCTS
+    assert re.search("No rows for matvec_float16.*record .* --only decoding_speed", printed.err)
+    assert cli.main(command) == 0
+    assert "--only decoding_speed" in capsys.readouterr().out
+    assert cli.main([*command, "--shapes"]) == 1
+    printed = capsys.readouterr()
+    assert printed.out == ""
+    assert "--only row_shapes" in printed.err and "--only product_shapes" in printed.err
+
+
+@pytest.mark.parametrize("name", ["h100", "h200"])
+def test_the_shipped_recordings_have_every_row(name, capsys):
+    assert cli.main(["bench", "--json", "--recording", name]) == 0
+    headlines = json.loads(capsys.readouterr().out)
+    assert [row["name"] for row in headlines] == NAMES + OTHER_PRODUCTS + DECODING
+    assert cli.main(["bench", "--shapes", "--json", "--recording", name]) == 0
+    printed = capsys.readouterr()
+    shapes = json.loads(printed.out)
+    assert [row["name"] for row in shapes[::10]] == ["softmax", "layernorm", "matmul"]
+    assert [int(row["work"].split()[-1]) for row in shapes[:20]] == 2 * ROW_LENGTHS
+    assert all(row["ratio"] and row.keys() == shapes[0].keys() for row in headlines + shapes)
+    mean = statistics.geometric_mean(row["ratio"] for row in shapes[20:])
+    assert f"10 matmul ratios is {mean:.3f}" in printed.err
 
 
 def test_without_a_gpu_the_recording_is_printed_as_one(python):

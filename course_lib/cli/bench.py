@@ -13,31 +13,33 @@ from .common import AddParser
 def add_to(add_parser: AddParser) -> argparse.ArgumentParser:
     parser = add_parser("bench", help="time our fastest kernels beside their baselines")
     parser.add_argument("--json", action="store_true", help="print a list of objects")
+    parser.add_argument(
+        "--shapes", action="store_true", help="time softmax, LayerNorm and matmul on many shapes"
+    )
     parser.add_argument("--recording", metavar="FILE", help="print this recording's table")
     return parser
 
 
 def run(options: argparse.Namespace) -> int:
     chosen = backend.current()
-    from course_lib import measure
     from course_lib.lessons.ch12_choosing import benchmark, figures
     from course_lib.measure import runner
 
     if chosen.name != "gpu":
         print(f"Nothing is timed here, because {chosen.reason}.", file=sys.stderr)
     elif not runner.named_recording(options.recording):
-        print("Checking and timing each kernel takes about a minute.", file=sys.stderr)
-    result = measure.run("library_speed", options.recording)
+        print("Checking and timing each kernel takes a minute or two.", file=sys.stderr)
+    names = benchmark.SHAPES if options.shapes else benchmark.HEADLINES
+    results, missing = benchmark.available_results(names, options.recording)
 
     def for_a_terminal(text: str) -> str:
         return text.replace("as this cell ran", "just now")
 
     if not options.json:
-        print(for_a_terminal(repr(figures.bench(result))))
+        print(for_a_terminal(repr(figures.bench(*results))), *missing, sep="\n")
         return 0
-    print(
-        json.dumps([dataclasses.asdict(row) for row in benchmark.benchmark_rows(result)], indent=2)
-    )
-    for note in filter(None, (f"{result.origin}.", benchmark.without_baselines(result))):
+    rows = [row for result in results for row in benchmark.benchmark_rows(result)]
+    print(json.dumps([dataclasses.asdict(row) for row in rows], indent=2))
+    for note in (*benchmark.notes(results), *missing):
         print(for_a_terminal(note), file=sys.stderr)
     return 0

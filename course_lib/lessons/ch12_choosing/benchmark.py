@@ -1,18 +1,28 @@
 """Each operator beside its baseline: the rows of `gpu-course bench`."""
 
+import statistics
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from course_lib.lessons.common import baselines
-from course_lib.measure.recording import RecordingError
+from course_lib.measure import runner
+from course_lib.measure.recording import NotRecordedError, RecordingError
 from course_lib.measure.results import Result, Sample
 from course_lib.show.ladders import LIBRARIES
 
 from .experiments import PRODUCTS, STREAMS
 
+HEADLINES = ("library_speed", "decoding_speed")  # the experiments behind `gpu-course bench`
+SHAPES = ("row_shapes", "product_shapes")  # and behind `gpu-course bench --shapes`
+COPY = "device copy"
+
 
 @dataclass(frozen=True)
 class BenchmarkRow:
-    """A ratio is the other's time over ours, so above 1 we are faster. None was not measured."""
+    """A ratio is the other's time over ours, so above 1 we are faster. None was not measured.
+
+    A ratio to a copy is our bytes a second over the copy's, since the two may differ in size.
+    """
 
     name: str
     work: str
@@ -26,44 +36,130 @@ class BenchmarkRow:
     date: str
     recorded: bool
     stale: bool
+    copy_ratio: float | None = None
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    """Our samples labelled `name`, and the labels of the samples to compare them with."""
+
+    name: str
+    baseline: str = COPY
+    baseline_label: str = "copy"
+    pytorch_label: str | None = None
+
+
+def _product(name: str) -> _Comparison:
+    return _Comparison(name, "cuBLAS", f"{name}: cuBLAS")
+
+
+def _stream(name: str) -> _Comparison:
+    return _Comparison(name, pytorch_label=f"{name}: PyTorch")
+
+
+_COMPARISONS = {
+    "library_speed": [_product(PRODUCTS[0]), *map(_stream, STREAMS), *map(_product, PRODUCTS[1:])],
+    "decoding_speed": [
+        _Comparison("matvec_float16", pytorch_label="matvec: cuBLAS"),  # which PyTorch calls
+        _Comparison("matvec_int8", "cuBLAS float16", "matvec: cuBLAS"),
+        _Comparison("matvec_int4", "cuBLAS float16", "matvec: cuBLAS"),
+        _stream("rmsnorm"),
+    ],
+    "row_shapes": [
+        _Comparison(name, "PyTorch", f"{name}: PyTorch", f"{name}: PyTorch")
+        for name in ("softmax", "layernorm")
+    ],
+    "product_shapes": [_product("matmul")],
+}
+
+
+def available_results(
+    experiments: Sequence[str], recording: runner.RecordingName | None
+) -> tuple[list[Result], list[str]]:
+    """Their results, and a note on each that a recording lacks. It must have at least one."""
+    results, missing = [], []
+    for experiment in experiments:
+        try:
+            results.append(runner.run(experiment, recording))
+        except NotRecordedError as error:
+            names = ", ".join(each.name for each in _COMPARISONS[experiment])
+            missing.append(f"No rows for {names}. {error}")
+    if not results:
+        raise NotRecordedError("\n".join(missing))
+    return results, missing
 
 
 def benchmark_rows(result: Result) -> list[BenchmarkRow]:
-    """From the result of the experiment `library_speed`."""
-    if getattr(result, "experiment", None) != "library_speed":
-        raise TypeError('Give the result of measure.run("library_speed").')
+    """From the result of one of the experiments in `HEADLINES` or `SHAPES`."""
+    if getattr(result, "experiment", None) not in _COMPARISONS:
+        first, *others = _COMPARISONS
+        raise TypeError(f'Give the result of measure.run("{first}"), or of {", ".join(others)}.')
     try:
-        return [_row(result, name) for name in (PRODUCTS[0], *STREAMS, *PRODUCTS[1:])]
+        return [
+            _row(result, comparison, ours)
+            for comparison in _COMPARISONS[result.experiment]
+            for ours in result.select(comparison.name)
+        ]
     except LookupError as error:
-        raise RecordingError(f"The recording of library_speed is incomplete: {error}.") from None
+        raise RecordingError(
+            f"The recording of {result.experiment} is incomplete: {error}."
+        ) from None
 
 
-def _row(result: Result, name: str) -> BenchmarkRow:
-    ours, product = result.one(name), name in PRODUCTS
+def _row(result: Result, comparison: _Comparison, ours: Sample) -> BenchmarkRow:
+    is_product = comparison.name in PRODUCTS
+    sizes = {key: ours.params[key] for key in (("m", "k", "n") if is_product else ("rows", "cols"))}
 
-    def ratio(label: str) -> float | None:
+    def ratio(label: str | None) -> float | None:
         if label not in result.labels:
             return None
-        return result.one(label).timing.median / ours.timing.median
+        if label == "copy":
+            return _share_of_a_copy(result, ours)
+        return result.one(label, **sizes).timing.median / ours.timing.median
 
     return BenchmarkRow(
-        name,
-        _sizes(ours, "m", "k", "n") if product else _sizes(ours, "rows", "cols"),
+        comparison.name,
+        " x ".join(f"{size:.0f}" for size in sizes.values()),
         ours.timing.median,
-        ours.rate("flops" if product else "bytes") / 1e9,
-        "GFLOP/s" if product else "GB/s",
-        "cuBLAS" if product else "device copy",
-        ratio(f"{name}: cuBLAS" if product else "copy"),
-        ratio(f"{name}: PyTorch"),
+        ours.rate("flops" if is_product else "bytes") / 1e9,
+        "GFLOP/s" if is_product else "GB/s",
+        comparison.baseline,
+        ratio(comparison.baseline_label),
+        ratio(comparison.pytorch_label),
         result.device,
         result.date,
         result.status != "live",
         result.status == "stale",
+        None if is_product else ratio("copy"),
     )
 
 
-def _sizes(sample: Sample, *names: str) -> str:
-    return " x ".join(f"{sample.params[name]:.0f}" for name in names)
+def _share_of_a_copy(result: Result, ours: Sample) -> float:
+    """Against the copy that is nearest in size, and among those, of the same row length."""
+
+    def distance(copy: Sample) -> list[float]:
+        return [abs(copy.params[key] - ours.params[key]) for key in ("bytes", "cols")]
+
+    copy = min(result.select("copy"), key=distance)
+    return copy.timing.median / ours.timing.median * (ours.params["bytes"] / copy.params["bytes"])
+
+
+def notes(results: Sequence[Result]) -> list[str]:
+    """What to tell the reader below these results' rows."""
+    return list(dict.fromkeys(_notes(results)))
+
+
+def _notes(results: Sequence[Result]) -> Iterator[str]:
+    for result in results:
+        if result.experiment == "product_shapes":
+            ratios = [row.ratio for row in benchmark_rows(result) if row.ratio]
+            if ratios:
+                mean = statistics.geometric_mean(ratios)
+                yield f"The geometric mean of the {len(ratios)} matmul ratios is {mean:.3f}."
+    alike = len({result.origin for result in results}) == 1
+    for result in results:
+        yield f"{result.origin}." if alike else f"{result.origin} ({result.experiment})."
+    yield from filter(None, map(without_baselines, results))
 
 
 def without_baselines(result: Result) -> str | None:

@@ -3,12 +3,11 @@
 import dataclasses
 from collections.abc import Iterator
 
-from course_lib import kernels, operators
-from course_lib.hardware.gpus import BEFORE_BLACKWELL
-from course_lib.kernels import launches, nearest
+from course_lib import operators
+from course_lib.kernels import nearest
 from course_lib.kernels.launches import Launch
 from course_lib.lessons.common import workloads
-from course_lib.measure.experiment import SameCode, experiment
+from course_lib.measure.experiment import experiment
 from course_lib.measure.harness import random, timed
 from course_lib.measure.results import Gpu, Sample
 from course_lib.measure.sizes import (
@@ -18,7 +17,7 @@ from course_lib.measure.sizes import (
     nearly_square,
     stream_floats,
 )
-from course_lib.support.aliases import Kernel
+from course_lib.operators import product_rule, row_rule
 
 import numpy as np
 from numba import cuda
@@ -52,18 +51,10 @@ def nearest_centre(gpu: Gpu) -> Iterator[Sample]:
 ROW = 4096
 PRODUCTS = ("matmul", "matmul_small", "matmul_large", "matmul_ragged")
 STREAMS = ("transpose", "softmax", "layernorm")
-# Recordings of `zigzag` with a conditional index still hold: only Blackwell builds it differently.
-_OLD_ZIGZAG = SameCode("f4c522734f322910", "b88cc940f6e3800a", BEFORE_BLACKWELL)
-_OPERATORS: list[Kernel] = [
-    *(launches.top_rung(1, 1, checked).kernel for checked in (False, True)),
-    kernels.make_matmul_registers(32),
-    kernels.transpose_large,
-    kernels.softmax_launches(1, ROW)["held"].kernel,
-    kernels.layernorm_launches(1, ROW)["held"].kernel,
-]
+_OPERATORS = [*product_rule.headline_kernels(), *row_rule.headline_kernels()]
 
 
-@experiment(_OPERATORS, [*PRODUCTS, *STREAMS, "copy"], [], same_code=[_OLD_ZIGZAG])
+@experiment(_OPERATORS, [*PRODUCTS, *STREAMS, "copy"], [])
 def library_speed(gpu: Gpu) -> Iterator[Sample]:
     """Each operator, and its library's time under a label such as "matmul: cuBLAS"."""
     n = largest_product(gpu)

@@ -3,27 +3,34 @@
 from course_lib.measure.results import Result
 from course_lib.support.table import Table
 
-from .benchmark import benchmark_rows, without_baselines
+from .benchmark import COPY, benchmark_rows, notes
+
+_SHORT = 2e-5  # seconds. Below this, a time in ms needs a fourth decimal.
 
 
-def bench(result: Result) -> Table:
-    """The table of `gpu-course bench`, from the result of the experiment `library_speed`."""
-    rows = [
-        (
-            each.name,
-            each.work,
-            each.baseline,
-            "-" if each.ratio is None else f"{each.ratio:.3f}",
-            "-" if each.pytorch_ratio is None else f"{each.pytorch_ratio:.2f}",
-            f"{each.seconds * 1e3:.3f}",
-            f"{each.rate:,.0f} {each.unit}",
-        )
-        for each in benchmark_rows(result)
-    ]
-    header = ["Name", "Work", "Baseline", "Ratio", "PyTorch", "ms", "Rate"]
-    notes = [
-        "Ratio is the baseline's time over ours, and PyTorch is its time over ours.",
-        f"{result.origin}.",
-        without_baselines(result),
-    ]
-    return Table(header, rows, "\n".join(filter(None, notes)), text_columns=3)
+def bench(result: Result, *more: Result) -> Table:
+    """The table of `gpu-course bench`, from `library_speed` or the command's other experiments."""
+    results = result, *more
+    rows = [row for each in results for row in benchmark_rows(each)]
+    decimals = 4 if min(row.seconds for row in rows) < _SHORT else 3
+    columns = {
+        "Name": [row.name for row in rows],
+        "Work": [row.work for row in rows],
+        "Baseline": [row.baseline for row in rows],
+        "Ratio": [_ratio(row.ratio, 3) for row in rows],
+        "PyTorch": [_ratio(row.pytorch_ratio, 2) for row in rows],
+        "Copy": [_ratio(row.copy_ratio, 2) for row in rows],
+        "ms": [f"{row.seconds * 1e3:.{decimals}f}" for row in rows],
+        "Rate": [f"{row.rate:,.0f} {row.unit}" for row in rows],
+    }
+    key = ["Ratio is the baseline's time over ours, and PyTorch is its time over ours."]
+    if any(row.copy_ratio and row.baseline != COPY for row in rows):
+        key.append("Copy, and any ratio to a device copy, is our bytes a second over a copy's.")
+    else:
+        del columns["Copy"]  # it would only repeat the ratios
+    cells = list(zip(*columns.values(), strict=True))
+    return Table(list(columns), cells, "\n".join([*key, *notes(results)]), text_columns=3)
+
+
+def _ratio(value: float | None, decimals: int) -> str:
+    return "-" if value is None else f"{value:.{decimals}f}"
