@@ -13,6 +13,7 @@ from numba import cuda
 NAMES = ["softmax", "layernorm", "rmsnorm", "rmsnorm with a residual"]
 TOLERANCES = {np.float32: 2e-5, np.float16: 1e-3, bfloat16: 8e-3}
 EPS = 1e-3
+H200_BUS_BITS = 6144
 LONG = 32 * 1024 + 8  # the shortest aligned row that is cut into pieces
 
 
@@ -170,13 +171,19 @@ def test_pieces_wait_only_for_blocks_that_the_simulator_has_already_run():
     assert_right("softmax", normal(1, LONG), Queue(), cuda.to_device)
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (1, 200), (130, 96), (3, 704), (700, 3)])
-def test_the_transpose_takes_tiles_in_either_order(shape, monkeypatch):
+@pytest.mark.parametrize("shape", [(1, 32), (130, 96), (3, 704), (700, 32)])
+def test_the_downward_transpose_continues_along_z(shape, monkeypatch):
     monkeypatch.setattr(launches, "MOST_BLOCKS", 4)
     x, y = normal(*shape), np.full(shape[::-1], np.nan, np.float32)
-    assert row_rule.transpose_launch(*shape)[0].grid[1] <= 4
-    row_rule.transpose(TracedQueue(), x, y)
+    launch = row_rule.transpose_launch(*shape, H200_BUS_BITS)
+    assert (launch.kernel, launch.grid[1] <= 4) == (row_rule.transpose_downward, True)
+    TracedQueue().launch(launch, x, y)
     assert np.array_equal(y, x.T)
+
+
+@pytest.mark.parametrize(("cols", "bus_bits"), [(64, 256), (64, 5120), (65, H200_BUS_BITS)])
+def test_other_transposes_go_across(cols, bus_bits):
+    assert row_rule.transpose_launch(9, cols, bus_bits) == launches.transpose_launch(9, cols)
 
 
 @pytest.mark.gpu
@@ -217,8 +224,8 @@ def test_more_than_two_billion_elements_on_a_gpu(cols):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("shape", [(1, 1), (1000, 96), (257, 4099), (1, 5_000_000), (5_000_000, 1)])
-def test_the_transpose_on_a_gpu(shape):
+@pytest.mark.parametrize("shape", [(1, 32), (1000, 96), (257, 4128), (1, 5_000_000)])
+def test_the_downward_transpose_on_a_gpu(shape):
     x, y = normal(*shape), cuda.to_device(np.full(shape[::-1], np.nan, np.float32))
-    row_rule.transpose(Queue(), cuda.to_device(x), y)
+    row_rule.transpose_launch(*shape, H200_BUS_BITS)(cuda.to_device(x), y)
     assert np.array_equal(y.copy_to_host(), x.T)

@@ -4,14 +4,15 @@ import math
 from dataclasses import dataclass
 
 from course_lib.kernels import launches, rows_in_pieces, rows_in_registers
-from course_lib.kernels.large_transpose import LARGE
+from course_lib.kernels.downward_transpose import transpose_downward
+from course_lib.kernels.large_transpose import LARGE, transpose_large
 from course_lib.kernels.launches import Launch
 from course_lib.kernels.support import fill
 from course_lib.kernels.transpose import ROWS
-from course_lib.kernels.transpose_in_order import transpose_in_order
 from course_lib.support.aliases import Argument, DeviceArray, Kernel
 
 import numpy as np
+from numba import cuda
 
 from .queue import Queue
 
@@ -26,6 +27,7 @@ _IN_PIECES = {
     "rmsnorm": rows_in_pieces.make_rmsnorm_in_pieces,
 }
 _HEADLINE_ROW = 4096
+_H100_BUS_BITS = 5120
 
 
 @dataclass(frozen=True)
@@ -74,17 +76,15 @@ def row_launch(name: str, rows: int, chosen: Plan, behind: int = 1, **options: b
     return Launch(kernel, math.ceil(rows / together), (chosen.threads, together))
 
 
-def transpose_launch(rows: int, cols: int) -> tuple[Launch, bool]:
-    """The launch, and the kernel's last argument.
+def transpose_launch(rows: int, cols: int, bus_bits: int) -> Launch:
+    """`bus_bits` is the width of the GPU's memory bus.
 
-    Tiles go down `x`, so that neighbouring blocks write neighbouring bytes. But if its rows do not
-    start at whole cache lines they go across, so that the two tiles that share a line run together.
+    `transpose_large` keeps enough bytes in flight for an H100's memory, but not for an H200's. It
+    also suits rows that do not start at whole cache lines, since tiles that share one run together.
     """
-    down = cols % 32 == 0
-    along, bands = (math.ceil(size / LARGE) for size in ((rows, cols) if down else (cols, rows)))
-    layers = math.ceil(bands / launches.MOST_BLOCKS)
-    grid = along, math.ceil(bands / layers), layers
-    return Launch(transpose_in_order, grid, (LARGE, ROWS)), down
+    if bus_bits <= _H100_BUS_BITS or cols % 32:
+        return launches.transpose_launch(rows, cols)
+    return Launch(transpose_downward, launches.transpose_launch(cols, rows).grid, (LARGE, ROWS))
 
 
 def softmax(queue: Queue, x: DeviceArray, y: DeviceArray) -> None:
@@ -115,15 +115,17 @@ def rmsnorm(
 
 
 def transpose(queue: Queue, x: DeviceArray, y: DeviceArray) -> None:
-    launch, down = transpose_launch(*x.shape)
-    queue.launch(launch, x, y, down)
+    rows, cols = x.shape
+    bus_bits = cuda.get_current_device().GLOBAL_MEMORY_BUS_WIDTH
+    queue.launch(transpose_launch(rows, cols, bus_bits), x, y)
 
 
 def headline_kernels() -> list[Kernel]:
     """The kernels that `gpu-course bench` times."""
     chosen = plan(_HEADLINE_ROW)
     return [
-        transpose_in_order,
+        transpose_large,
+        transpose_downward,
         row_launch("softmax", 1, chosen).kernel,
         row_launch("layernorm", 1, chosen).kernel,
         row_launch("rmsnorm", 1, chosen, fused=False).kernel,
