@@ -114,6 +114,12 @@ def test_a_loop_runs_whole_if_an_address_depends_on_its_result():
     assert p.counts["global_store_bytes"] == 4 * 64 and not p.caveats
 
 
+def test_a_loop_that_was_cut_short_is_named_though_the_neighbours_never_ran_it():
+    body = "s = 0\nif cuda.blockIdx.x == cuda.gridDim.x - 1:\n    for v in y: s += v * v\nx[s] = 1"
+    x, y = np.zeros(1 << 20, np.float32), np.zeros(1 << 20, np.int32)
+    assert any("too long" in each for each in quick(kernel_of(body), 1 << 16, 32, x, y).caveats)
+
+
 def test_an_error_that_may_come_from_assumed_zeros_says_so():
     with pytest.raises(KernelError, match=r"may not be the kernel's fault.*`x`"):
         quick(kernel_of("y[x[i] - 100] = 1"), 2, 32, (64, np.int32), (50, np.int32))

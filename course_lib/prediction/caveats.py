@@ -11,7 +11,7 @@ _UNEVEN = 0.2  # the standard error of the blocks' mean work, as a share of it
 
 def caveats_of(sampled: SampledLaunch, work: Work, registers: Registers) -> Iterator[str]:
     machine = sampled.machine
-    yield from sampled.doubts()
+    yield from sampled.doubts(work.cut)
     if registers.complaint:
         yield f"The compiler gave no report: {registers.complaint}"
     if registers.spilled:

@@ -20,7 +20,7 @@ from .rates import DEFAULT, GpuName, Rates, rates_of
 from .registers import Registers, registers_of
 from .requests import no_counts
 from .resources import Estimate, combined, estimate
-from .result import LineTime, Prediction
+from .result import LineTime, Prediction, limiter_of
 from .sampling import SampledLaunch
 from .work import Work, work_of
 
@@ -77,7 +77,7 @@ def _predict(launch: Launch, rates: Rates, use_compiler: bool) -> Prediction:
     work = work_of(sampled)
     found = estimate(work, rates, resident, registers.spilled)
     times = {name: float(sum(lines.values())) for name, lines in found.resources.items()}
-    limiter = max(times, key=times.__getitem__)
+    limiter = limiter_of(times)
     lines = [LineTime(at, limiter, s) for at, s in found.resources[limiter].items() if at and s]
     counts, traffic = _counts(work, found), found.traffic
     flops = sum(each.flops * work.of(each).threads for each in work.listing.instructions)

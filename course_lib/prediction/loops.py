@@ -26,6 +26,8 @@ _PATIENCE = 120_000  # ...up to this many steps. So does a loop that may stop ea
 _MOST_RUN = 40_000  # iterations of a loop that shows no sign of when it will end
 _STRETCHES = 12  # the skips in a loop whose iterations differ
 
+_Flips = dict[Hashable, PerThread]
+
 
 @dataclass(eq=False)
 class Window:
@@ -153,7 +155,7 @@ class _Skipper(Watchdog):
         }
         return _Moment(numbers, gaps, machine.budget.steps, self._sampler.clock)
 
-    def _until_flips(self, lanes: Lanes) -> dict[Hashable, PerThread]:
+    def _until_flips(self, lanes: Lanes) -> _Flips:
         """The iterations until each comparison changes its answer, if its gap closes steadily."""
         first, middle, last = (moment.gaps for moment in self._moments)
         found = {}
@@ -165,40 +167,53 @@ class _Skipper(Watchdog):
                 found[node] = np.where(closing, np.floor(left) - 1, np.inf)
         return found
 
-    def _skip(self, iteration: int, lanes: Lanes) -> int:
-        """Returns the iterations that it skipped."""
-        facts, (first, middle, last) = self._facts, self._moments
-        flips = self._until_flips(lanes)
+    def _iterations_left(self, iteration: int, lanes: Lanes, flips: _Flips) -> np.ndarray:
+        """For each thread, until its count ends or a comparison lets it out."""
+        facts = self._facts
         left = np.inf if self._counts is None else self._counts - iteration
         if self._counts is None or facts.may_stop_early:
             for node in (facts.deciding or flips.keys()) & flips.keys():
                 left = np.minimum(left, flips[node])
-        left = lanes.batch.spread(np.where(lanes.bits, np.maximum(left, 0), 0))
-        most, spent = float(left.max()), last.steps - self._start
-        to_come = most * (last.steps - first.steps) / self._length
+        return lanes.batch.spread(np.where(lanes.bits, np.maximum(left, 0), 0))
+
+    @property
+    def _end_is_unsure(self) -> bool:
+        return self._facts.may_stop_early or (self._counts is None and not self._facts.deciding)
+
+    def _keeps_running(self, iteration: int, most: float, lanes: Lanes, flips: _Flips) -> bool:
+        """Whether it is too soon to skip, with at `most` that many iterations left."""
         if not self._length < most < np.inf:
-            return 0
-        is_preparing = self._place in self._sampler.preparing
-        if (iteration + most <= _SHORT or is_preparing) and spent + to_come < _PATIENCE:
-            return 0
-        if facts.may_stop_early or (self._counts is None and not facts.deciding):
-            # With an exit in sight it waits less, and hardly at all if no thread has left yet.
-            patience = _PATIENCE / (1 if not flips else 4 if lanes.count < self._threads else 40)
-            if iteration < _MOST_RUN / 2 and spent < patience:
-                return 0
-            if not flips:
-                self._sampler.unfinished.add(self._place)
-        if is_preparing:
-            self._sampler.cut.add(self._place)
+            return True
+        first, _, last = self._moments
+        spent, to_come = last.steps - self._start, most * (last.steps - first.steps) / self._length
+        is_best_whole = iteration + most <= _SHORT or self._place in self._sampler.preparing
+        if is_best_whole and spent + to_come < _PATIENCE:
+            return True
+        # With an exit in sight it waits less, and hardly at all if no thread has left yet.
+        patience = _PATIENCE / (1 if not flips else 4 if lanes.count < self._threads else 40)
+        return self._end_is_unsure and iteration < _MOST_RUN / 2 and spent < patience
+
+    def _iterations_differ(self, left: np.ndarray, flips: _Flips) -> bool:
+        first, middle, last = self._moments
         halves = middle.steps - first.steps, last.steps - middle.steps
-        differ = max(halves) > 1.1 * min(halves) or any(
-            (f < left - 2).any() for f in flips.values()
-        )
-        if differ and self._longest_skip == np.inf:
+        return max(halves) > 1.1 * min(halves) or any((f < left - 2).any() for f in flips.values())
+
+    def _skip(self, iteration: int, lanes: Lanes) -> int:
+        """Returns the iterations that it skipped."""
+        sampler, flips = self._sampler, self._until_flips(lanes)
+        left = self._iterations_left(iteration, lanes, flips)
+        most = float(left.max())
+        if self._keeps_running(iteration, most, lanes, flips):
+            return 0
+        if self._end_is_unsure and not flips:
+            sampler.unfinished.add(self._place)
+        if self._place in sampler.preparing:
+            sampler.cut.add(self._place)
+        if self._longest_skip == np.inf and self._iterations_differ(left, flips):
             self._longest_skip = max(most // _STRETCHES, 4 * self._length)
         skip = int(min(most, self._longest_skip))
         self._go_ahead(np.minimum(left, skip), lanes)
-        self._sampler.clock += (last.clock - first.clock) * skip / self._length
+        sampler.clock += (self._moments[-1].clock - self._moments[0].clock) * skip / self._length
         return skip
 
     def _go_ahead(self, by: np.ndarray, lanes: Lanes) -> None:

@@ -24,6 +24,10 @@ _LIMITS = {
 }
 
 
+def limiter_of(times: Mapping[str, float]) -> str:
+    return max(times, key=times.__getitem__)
+
+
 @dataclass(frozen=True)
 class LineTime:
     """A source line's share of one resource's time."""
@@ -59,7 +63,7 @@ class Prediction:
 
     @property
     def limiter(self) -> str:
-        return max(self.times, key=self.times.__getitem__)
+        return limiter_of(self.times)
 
     @property
     def sentence(self) -> str:

@@ -1,7 +1,8 @@
 """Runs chosen blocks of a launch of any size."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
+from course_lib.tracing.diagnostics import SourceLine
 from course_lib.tracing.execution import CompiledLaunch, Launch
 from course_lib.tracing.runtime.machine import Machine
 from course_lib.tracing.runtime.memory import Observer
@@ -45,11 +46,11 @@ class SampledLaunch(CompiledLaunch):
         memories = (each for each in self.machine.memories if each.space == space)
         return sum(each.size for each in memories if each.holds_values or not only_held)
 
-    def doubts(self) -> Iterator[str]:
-        """Why the values in the last run may not have been the real ones."""
+    def doubts(self, cut: Iterable[SourceLine]) -> Iterator[str]:
+        """Why the values may not have been the real ones, in runs that cut those loops short."""
         if self.guessed:
             yield guess_note(self.guessed)
-        for line in sorted(place.line for place in self.loops.cut):
+        for line in sorted(place.line for place in cut):
             yield (
                 f"Addresses or branches depend on what the loop on line {line} works out, and it "
                 "is too long to run whole, so they were taken from a part of it."
@@ -69,7 +70,7 @@ class SampledLaunch(CompiledLaunch):
             self._run(batch)
         except Exception as error:
             stopped = self._stopped(error)
-            doubts = " ".join(self.doubts())
+            doubts = " ".join(self.doubts(self.loops.cut))
             stopped.message += f" This may not be the kernel's fault. {doubts}" * bool(doubts)
             raise stopped from None
         return self.loops.reached()

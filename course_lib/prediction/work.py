@@ -45,6 +45,7 @@ class Work:
     patch: blocks.Blocks
     patch_touches: Touches
     unfinished: frozenset[SourceLine]
+    cut: frozenset[SourceLine]  # in either sample
     is_cut_short: bool  # there were too many touches to keep, even from the fewest blocks
 
     def of(self, instruction: Instruction) -> Runs:
@@ -102,7 +103,7 @@ def work_of(sampled: SampledLaunch) -> Work:
         by_warp, by_thread = counts / max(listing.copies[statement], 1)
         in_blocks = by_warp.reshape(-1, warps).max(axis=1)
         runs[statement] = Runs(by_warp @ weights, by_thread @ weights, in_blocks)
-    unfinished = frozenset(loops.unfinished)
+    unfinished, cut = frozenset(loops.unfinished), frozenset(loops.cut)
     touches = seen.log.touches(spread.weights, warps, loops.clock)
     patch, patch_touches = spread, touches
     if count < geometry.blocks:
@@ -114,7 +115,8 @@ def work_of(sampled: SampledLaunch) -> Work:
         patch = blocks.neighbours(geometry, min(int(affordable), room))
         nearby = Requests(listing, loops, with_costs=False)
         sampled.run(patch, nearby)
+        cut |= loops.cut
         patch_touches = nearby.log.touches(patch.weights, warps, loops.clock)
     samples = spread, touches, patch, patch_touches
     is_cut_short = seen.log.size > MOST_TOUCHES
-    return Work(listing, runs, seen.totals(weights), *samples, unfinished, is_cut_short)
+    return Work(listing, runs, seen.totals(weights), *samples, unfinished, cut, is_cut_short)
