@@ -84,6 +84,16 @@ def test_a_failure_names_its_cause_and_the_next_report_works(body, capability, c
 
 
 @needs_compiler
+def test_a_report_follows_a_change_to_a_value_that_the_kernel_names():
+    body = "s = cuda.shared.array(SIZE, float32)\ns[t] = x[i]\ncuda.syncthreads()\ny[i] = s[i]"
+    kernel, found = kernel_of(body), []
+    for size in (32, 64, 32):
+        kernel.py_func.__globals__["SIZE"] = size
+        found.append(compiler.report(kernel, floats(2), floats(2), capability="7.5").shared_bytes)
+    assert found == [128, 256, 128]
+
+
+@needs_compiler
 def test_a_compiler_that_died_is_replaced():
     compiler_process._process().kill()
     with pytest.raises(compiler.CompilerError, match="process ended"):

@@ -1,11 +1,14 @@
 """A second process that holds the compiler, because one that runs the simulator cannot compile.
 
-The process starts at the first request, and stays for the next.
+The process starts at the first request, and stays for the next. It answers a repeated request from
+memory.
 """
 
 import atexit
 import contextlib
 import functools
+import gc
+import hashlib
 import os
 import pickle
 import subprocess
@@ -84,16 +87,25 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
 def serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever the compiler prints must stay out of the answers
+    gc.freeze()  # so that no collection searches Numba's modules again
+    known: dict[tuple[bytes, str], object] = {}  # a request holds all that its kernel names
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         path, request, capability = pickle.load(sys.stdin.buffer)
         sys.path += [folder for folder in path if folder not in sys.path]
-        try:
-            compilation.assume_gpu(capability)  # before `unpack`, which may compile a helper
-            function, task, *rest = unpack(request)
-            answer = task(function, *rest)
-        except RuntimeError as error:
-            answer = NoAnswerError(str(error))
-        except Exception as error:
-            answer = NoAnswerError(f"The kernel cannot be rebuilt for the compiler: {error!r}")
+        key = hashlib.sha256(request).digest(), capability
+        answer = known[key] if key in known else _answer(request, capability)
+        if not isinstance(answer, NoAnswerError):
+            known[key] = answer
         pickle.dump(answer, answers)
         answers.flush()
+
+
+def _answer(request: bytes, capability: str) -> object:
+    try:
+        compilation.assume_gpu(capability)  # before `unpack`, which may compile a helper
+        function, task, *rest = unpack(request)
+        return task(function, *rest)
+    except RuntimeError as error:
+        return NoAnswerError(str(error))
+    except Exception as error:
+        return NoAnswerError(f"The kernel cannot be rebuilt for the compiler: {error!r}")

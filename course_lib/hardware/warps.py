@@ -35,13 +35,16 @@ def sectors(addresses: ArrayLike) -> np.ndarray:
 def local_addresses(offsets: ArrayLike) -> np.ndarray:
     """Where each lane's byte `offset` of its own local memory is. Words interleave by lane."""
     own = _warps(offsets)
-    word, byte = np.divmod(own, BANK_BYTES)
+    word, byte = own // BANK_BYTES, own & (BANK_BYTES - 1)  # many times quicker than `%`
     return np.where(own < 0, -1, (word * WARP + _LANES) * BANK_BYTES + byte)
 
 
 def local_sectors(offsets: ArrayLike, itemsize: int = 4) -> np.ndarray:
     """The sectors that each warp touches, given byte offsets into each lane's own local memory."""
-    return sectors(local_addresses(offsets)) * -(-itemsize // BANK_BYTES)
+    own, words = _warps(offsets), -(-itemsize // BANK_BYTES)
+    if own.size and 0 <= own.min() == own.max():  # the usual case, which needs no sorting
+        return np.full(own.shape[:-1], WARP * BANK_BYTES // SECTOR_BYTES) * words
+    return sectors(local_addresses(own)) * words
 
 
 def constant_passes(addresses: ArrayLike) -> np.ndarray:
@@ -92,7 +95,7 @@ def _distinct(units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _passes(units: np.ndarray, group: int, slots: int) -> np.ndarray:
     ordered, first = _distinct(units.reshape(-1, group))
-    bins = np.arange(len(ordered))[:, None] * slots + ordered % slots
+    bins = np.arange(len(ordered))[:, None] * slots + (ordered & (slots - 1))
     per_bank = np.bincount(bins[first], minlength=len(ordered) * slots)
     worst = per_bank.reshape(len(units), WARP // group, slots).max(axis=-1)
     return np.stack([worst.sum(axis=-1), (worst > 0).sum(axis=-1)])

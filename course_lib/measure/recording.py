@@ -1,6 +1,7 @@
 """Reads and writes recordings. docs/measurements.md describes the format."""
 
 import dataclasses
+import functools
 import json
 import os
 from collections.abc import Mapping
@@ -50,6 +51,12 @@ def load(path: Path) -> Recording:
         raise RecordingError(f"Cannot read the recording {path}: {error.strerror}.") from None
     if len(raw) > MAX_BYTES:
         raise RecordingError(f"{path} is over {MAX_BYTES >> 20} MiB, too large for a recording.")
+    return _parsed(path, raw)
+
+
+@functools.lru_cache(4)
+def _parsed(path: Path, raw: bytes) -> Recording:
+    """Every replay and every prediction loads a recording, and checking one is the slow part."""
     try:
         # From bytes, so that UTF-16 is understood. NaN stays text, which the schema then refuses.
         data = json.loads(raw, parse_constant=str)

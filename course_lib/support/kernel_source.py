@@ -5,6 +5,7 @@ import builtins
 import dis
 import functools
 import inspect
+import linecache
 from dataclasses import dataclass
 from types import CodeType, FunctionType
 from typing import Any
@@ -89,8 +90,16 @@ _Text = tuple[ast.FunctionDef, dict[int, str]]
 _parsed: WeakKeyDictionary[FunctionType, tuple[CodeType, _Text | None]] = WeakKeyDictionary()
 
 
+def _source_lines(code: CodeType) -> tuple[list[str], int]:
+    """For a cell, `inspect` would first search every loaded module for one that owns it."""
+    file, first = code.co_filename, code.co_firstlineno
+    if file.startswith("<") and (lines := linecache.getlines(file)[first - 1 :]):
+        return list(inspect.getblock(lines)), first
+    return inspect.getsourcelines(code)
+
+
 def _read_def(code: CodeType) -> _Text | None:
-    text, first = inspect.getsourcelines(code)
+    text, first = _source_lines(code)
     indent = len(text[0]) - len(text[0].lstrip())
     # Nesting it under an `if` parses any indentation, where dedenting would not.
     node: Any = ast.parse(("if 1:\n" if indent else "") + "".join(text)).body[0]

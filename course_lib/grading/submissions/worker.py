@@ -199,6 +199,7 @@ def _end_with(parent: int) -> None:
 def serve() -> None:
     job, pid = json.loads(sys.stdin.buffer.read()), os.getpid()
     starters.new_session()  # import now, so that the first cell is not charged the time
+    gc.freeze()  # so that no collection searches Numba's modules again
     threading.Thread(target=_end_with, args=[job["parent"]], daemon=True).start()
     events = _take_over_streams()
     os.chdir(job["scratch"])
