@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -10,6 +11,23 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 collect_ignore = ["released"]  # its notebooks are for the grader, not for nbval
+# These start first, so that no worker is still at a long test when the others have finished.
+LONGEST = ("test_install.py", "test_versions.py", "test_trace_loops.py", "test_compiler.py")
+# Each Python that a test starts would otherwise spin up a thread for every core.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # xdist would start with the files that have most tests
+
+
+def pytest_collection_modifyitems(items):
+    rank = {name: at for at, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: rank.get(item.path.name, len(rank)))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # so that no garbage collection searches the modules and the tests again
 
 
 def pytest_runtest_setup(item):

@@ -24,8 +24,9 @@ BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome", "msedge")
 MINUTE = 60_000
 
 
-@pytest.fixture
-def page():
+@pytest.fixture(scope="module")
+def tab():
+    """The tests share it, because JupyterLab takes longer to load than most chapters do to run."""
     playwright = pytest.importorskip("playwright.sync_api", reason="needs `pip install playwright`")
     program = os.environ.get("GPU_COURSE_BROWSER") or next(
         filter(None, map(shutil.which, BROWSERS)), None
@@ -34,25 +35,29 @@ def page():
         pytest.skip("no Chromium or Chrome on PATH, and GPU_COURSE_BROWSER is not set")
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=program)
-        yield browser.new_page(viewport={"width": 1300, "height": 1000})
+        yield browser.new_page()
         browser.close()
 
 
 @pytest.fixture
-def lab(server, page):
-    """The server's address. Afterwards, it forgets the test's kernels and open notebooks."""
-    yield server
-    page.goto("about:blank")
-    for session in page.request.get(server.replace("/?", "/api/sessions?")).json():
-        assert page.request.delete(server.replace("/?", f"/api/sessions/{session['id']}?")).ok
-    assert page.request.put(
-        server.replace("/?", "/lab/api/workspaces/default?"),
-        data={"data": {}, "metadata": {"id": "default"}},
-    ).ok
+def page(tab, lab):
+    """Afterwards, the test's notebooks are closed unsaved, and their kernels are ended."""
+    tab.set_viewport_size({"width": 1300, "height": 1000})
+    yield tab
+    tab.evaluate(
+        """async () => {
+            const app = window.jupyterapp;
+            for (const widget of [...app.shell.widgets("main")]) {
+                await widget.sessionContext?.shutdown();
+                widget.dispose();
+            }
+        }"""
+    )
+    assert tab.request.get(lab.replace("/?", "/api/sessions?")).json() == []
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def lab(tmp_path_factory):
     """The address of a server on a copy of the chapters, with settings of its own."""
     tmp_path = tmp_path_factory.mktemp("lab")
     workspace.copy_to(tmp_path)
@@ -103,8 +108,13 @@ def run_open_notebook(page):
     assert faults.all_inner_texts() == []
 
 
-def address(lab, notebook):
-    return lab.replace("/?", f"/lab/tree/{notebook}?")
+def open_notebook(page, lab, path):
+    if page.url == "about:blank":
+        page.goto(lab.replace("/?", f"/lab/tree/{path}?"))
+    else:
+        command(page, "docmanager:open", path=path)
+    shown = "path => window.jupyterapp?.shell.currentWidget?.context?.path === path"
+    page.wait_for_function(shown, arg=path, timeout=MINUTE)
 
 
 def photograph(page, name):
@@ -143,7 +153,7 @@ def test_lab_opens_chapter_00_and_a_slider_traces_again(lab, page):
 def test_every_slider_redraws_its_picture(name, lab, page):
     from playwright.sync_api import expect
 
-    page.goto(address(lab, f"notebooks/{name}.ipynb"))
+    open_notebook(page, lab, f"notebooks/{name}.ipynb")
     run_open_notebook(page)
     expect(page.locator(".noUi-handle").first).to_be_attached()
     photograph(page, name)
@@ -167,7 +177,7 @@ def test_every_slider_redraws_its_picture(name, lab, page):
 def test_an_exercise_goes_from_not_started_to_passed(lab, page):
     from playwright.sync_api import expect
 
-    page.goto(address(lab, "exercises/00_start_here.ipynb"))
+    open_notebook(page, lab, "exercises/00_start_here.ipynb")
     run_open_notebook(page)
     outputs = page.locator(".jp-OutputArea-output")
     expect(outputs.filter(has_text="square_all: not started")).to_have_count(1)

@@ -99,7 +99,8 @@ def test_forgotten_edges_are_stray_indices(name):
 @each_kernel
 def test_a_kernel_that_ignores_its_input_is_wrong(name):
     out = catalogue.named(name).parameters.split(", ")[-1]
-    body = f"if cuda.grid(2) == (0, 0):\n    {out}[:] = 0"
+    rows = f"range(cuda.grid(1), len({out}), cuda.gridsize(1))"  # one thread would be slow to trace
+    body = f"if cuda.grid(2)[1] == 0:\n    for row in {rows}:\n        {out}[row] = 0"
     found = verdict(name, edited(name, body))
     assert found.score == 0
     assert found.fault.cause == ("wrong" if name == "halve_image" else "ignored input")

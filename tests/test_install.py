@@ -33,18 +33,30 @@ def git_url(clone):
     return f"git+{clone.as_uri()}"
 
 
-def installed(source, clone, folder):
-    """An environment in which pip has installed the course, and from which the clone has gone."""
-    environment = create(folder / "venv")
-    project = tomllib.loads((clone / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+@pytest.fixture(scope="module")
+def dependencies(tmp_path_factory):
+    """An environment with all but the course. It is shared, since its first imports are slow."""
+    environment = create(tmp_path_factory.mktemp("install") / "venv")
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     environment.install("pip", *project["dependencies"])  # which would take pip a minute more
-    run(environment.program("pip"), "install", source(clone))
-    clone.rename(folder / "gone")
     return environment
 
 
-def test_a_git_url_gives_the_chapters_and_no_answers_from_the_tests(clone, tmp_path):
-    environment = installed(git_url, clone, tmp_path)
+@pytest.fixture
+def environment(dependencies):
+    yield dependencies
+    run(dependencies.program("pip"), "uninstall", "--yes", "gpu-memory-course")
+    assert not [*dependencies.folder.glob("**/site-packages/course_lib")]
+
+
+def install(source, clone, environment):
+    """Has pip install the course, and then takes the clone away."""
+    run(environment.program("pip"), "install", source(clone))
+    clone.rename(clone.with_name("gone"))
+
+
+def test_a_git_url_gives_the_chapters_and_no_answers_from_the_tests(clone, environment, tmp_path):
+    install(git_url, clone, environment)
     command, copy = environment.program("gpu-course"), tmp_path / "copy"
     run(command, "doctor", cwd=tmp_path)
     run(command, "init", copy, cwd=tmp_path)
@@ -54,8 +66,8 @@ def test_a_git_url_gives_the_chapters_and_no_answers_from_the_tests(clone, tmp_p
     assert not [*package.rglob("answers.py")]
 
 
-def test_the_course_and_its_grader_run_from_a_wheel(clone, tmp_path):
-    environment = installed(wheel, clone, tmp_path)
+def test_the_course_and_its_grader_run_from_a_wheel(clone, environment, tmp_path):
+    install(wheel, clone, environment)
     command, home = environment.program("gpu-course"), tmp_path / "home"
     home.mkdir()
     run(command, "doctor", cwd=home)
