@@ -4,8 +4,8 @@ A row is cut into pieces of up to `count * THREADS` elements, and must be longer
 grid has a block for each piece of `rows + lag` rows, and a block does two jobs:
 
 1. It reads its piece, and posts two notes about it, such as the piece's top and its sum.
-2. It goes back `lag` rows, where all the notes have been posted, and joins them. Then it reads the
-   same piece of that row again, and writes the result.
+2. It goes back `lag` rows, and reads the same piece of that row again. It joins that row's notes,
+   waiting for any that are not yet posted, and writes the result.
 
 So `x` is read twice, but with a small `lag` the second read finds it in the L2 cache.
 

@@ -1,8 +1,8 @@
 """Softmax, LayerNorm and RMSNorm of rows that fit in their threads' registers.
 
 Each thread keeps `count` elements, so a row may have up to `count * blockDim.x`. The block's shape
-is chosen at launch, as `row_parts` describes. Storage is float32, float16 or bfloat16, and all
-arithmetic is float32.
+is chosen at launch, as `row_parts` describes. Build with `in_runs` for rows of several warps, and
+without it for shorter ones. Storage is float32, float16 or bfloat16, and arithmetic is float32.
 
 The norms multiply by `factor` before they load the weights. In one loop, the compiler puts the
 division after those loads, and spills them to make room for it.

@@ -108,8 +108,9 @@ def rmsnorm(
 ) -> None:
     """With a `residual`, `total` gets `x + residual`, and `y` gets the norm of that."""
     fused = residual is not None
-    if residual is None or total is None:
-        residual, total = x, y
+    if residual is None:
+        residual, total = x, y  # which the kernel ignores
+    assert total is not None
     args = x, residual, scale, np.float32(eps), y, total
     _launch_rows(queue, "rmsnorm", args, queue.aligned(x, residual, scale, y, total), fused=fused)
 

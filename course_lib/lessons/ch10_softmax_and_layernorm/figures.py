@@ -1,9 +1,13 @@
 """The figures that only chapter 10 draws."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 
+from course_lib.measure.results import Result
+from course_lib.operators import row_rule
 from course_lib.show import style
-from course_lib.show.picture import FigureFrame, boxes, drawing
+from course_lib.show.listings import Listing
+from course_lib.show.picture import FigureFrame, base2_axis, boxes, drawing
 from course_lib.tracing import TraceReport
 
 import numpy as np
@@ -56,4 +60,103 @@ def trips(
                 left += 1
             left += 0.3
         axes.text(left - 0.1, row + 0.5, f"{totals[name]} trips", va="center", weight="bold")
+    return frame
+
+
+def rule_listing() -> Listing:
+    return Listing(inspect.getsource(row_rule.plan).rstrip(), "python")
+
+
+@drawing
+def first_block(cols: int) -> FigureFrame:
+    """The part of a float32 matrix that the rule gives to the first block, and to its warps."""
+    plan = row_rule.plan(cols)
+    run, together = 32 * plan.count, plan.rows_per_block
+    if plan.pieces > 1:
+        sharing = f"{plan.pieces} blocks of {plan.threads} threads share a row"
+    elif together > 1:
+        sharing = f"{plan.threads} threads share a row, and a block takes {together} rows"
+    else:
+        sharing = f"a block of {plan.threads:,} threads takes one row"
+    frame = FigureFrame(
+        f"Rows of {cols:,}: {sharing}",
+        f"A diagram. A thread keeps {plan.count} floats, and loads {plan.width} at a time",
+        "The matrix's first rows. The first block's part is outlined, and shaded by warp.",
+        3,
+    )
+    [axes] = frame.panels(top=0.7, right=0.4, bottom=0.55)
+    shown, width = max(4, together * 5 // 4), min(cols, plan.count * plan.threads)
+    if together > 1:
+        tall = 32 // plan.threads
+        warps = [(0, row, cols, tall) for row in range(0, together, tall)]
+    else:
+        warps = [(col, 0, min(run, width - col), 1) for col in range(0, width, run)]
+    boxes(axes, [(0, 0, cols, shown)], facecolor="#eeeeee")
+    boxes(axes, warps[::2], facecolor=style.REGISTERS, label="even warps of block 0")
+    boxes(axes, warps[1::2], facecolor="#ebc9dc", label="odd warps")
+    axes.hlines(range(1, shown), 0, cols, color="white", linewidth=0.6, zorder=1)
+    blocks = [
+        (col, row, min(width, cols - col), together)
+        for row in range(0, shown, together)
+        for col in range(0, cols, width)
+    ]
+    boxes(axes, blocks, facecolor="none", edgecolor=style.INK, linewidth=1, label="one block")
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, borderpad=0)
+    rows = range(0, shown, max(1, together // 4))
+    axes.set_yticks([row + 0.5 for row in rows], map(str, rows))
+    axes.set_xticks([0, cols], ["0", f"{cols:,}"])
+    axes.set(xlim=(-0.003 * cols, 1.003 * cols), ylim=(shown, -0.01 * shown), ylabel="row")
+    axes.set_xlabel("column", labelpad=-8)
+    axes.spines[:].set_visible(False)
+    return frame
+
+
+def _shares_of_copy(result: Result, *labels: str) -> dict[float, float]:
+    """At each length, the speed of the fastest of those labels as a share of the copy's."""
+    shares: dict[float, float] = {}
+    for sample in (each for each in result.samples if each.label in labels):
+        cols = sample.params["cols"]
+        share = sample.rate() / result.one("copy", cols=cols).rate()
+        shares[cols] = max(share, shares.get(cols, 0))
+    return shares
+
+
+@drawing
+def shapes(result: Result, softmaxes: Result, norms: Result) -> FigureFrame:
+    """From `row_shapes`, beside the best of `softmax_passes` and of `layernorm_passes`."""
+    panels = {
+        title: {
+            "the rule": _shares_of_copy(result, name),
+            "PyTorch": _shares_of_copy(result, f"{name}: PyTorch"),
+            "a block for each row": _shares_of_copy(passes, "fused", "online", "held"),
+        }
+        for title, name, passes in (
+            ("Softmax", "softmax", softmaxes),
+            ("LayerNorm", "layernorm", norms),
+        )
+    }
+    ruled, fixed = (
+        min(min(lines[label].values()) for lines in panels.values())
+        for label in ("the rule", "a block for each row")
+    )
+    origins = dict.fromkeys(each.origin for each in (result, softmaxes, norms))
+    frame = FigureFrame(
+        f"A block for each row falls to {fixed:.2f} of a copy. The rule keeps at least {ruled:.2f}",
+        ". ".join(origins),
+        "Speed as a share of a copy's against the row's length, for softmax and for LayerNorm.",
+    )
+    both = frame.panels((1, 1), top=0.9, gap=0.45)
+    for axes, (title, lines) in zip(both, panels.items(), strict=True):
+        axes.axhline(1, color=style.DRAM, label="copy", **style.CEILING)
+        for (label, shares), colour in zip(lines.items(), style.SERIES, strict=False):
+            if shares:
+                axes.plot(
+                    [*shares], [*shares.values()], color=colour, label=label, **style.MEASURED
+                )
+        base2_axis(axes, [32, 256, 2048, 16384, 131072], "{:,}".format)
+        axes.set(title=title, xlabel="row length", ylim=(0, max(1.1, axes.get_ylim()[1])))
+        axes.grid(axis="y")
+        axes.lines[1].set_zorder(3)  # the rule's line goes on top
+    both[0].set_ylabel("speed, as a share of a copy")
+    both[0].legend(loc="lower left", bbox_to_anchor=(0, 1.12), ncols=4, frameon=False, borderpad=0)
     return frame
