@@ -4,6 +4,7 @@ Run with GPU_COURSE_BACKEND=none, as `python real_compiler.py QUESTION [CAPABILI
 """
 
 import ast
+import gc
 import importlib
 import inspect
 import json
@@ -17,7 +18,8 @@ from course_lib.backend import compilation
 from course_lib.compiler.argument_types import argument_types
 from course_lib.compiler.build import linker_log
 from course_lib.compiler.reports import fields_in
-from course_lib.kernels import matmul_ladder, matmul_parts
+from course_lib.grading.submissions.reading import read
+from course_lib.kernels import matmul_ladder, matmul_parts, matmul_shapes
 from course_lib.support import kernel_source
 from course_lib.support.discovery import lesson_modules
 from course_lib.tracing.arguments import Arguments
@@ -29,7 +31,6 @@ from course_lib.tracing.runtime.machine import Machine
 from course_lib.workspace import chapters
 
 import generated_functions
-import nbformat
 import numba.cuda.dispatcher
 import numpy as np
 from cuda.bindings import nvjitlink
@@ -56,6 +57,9 @@ FACTORIES = {
     "make_layernorm_held": [(32, 1), (512, 32)],
     "make_matmul_registers": [(128,), (256,)],
     "make_matmul_reordered": [(False,), (True,)],
+    "make_matmul_split": [(matmul_shapes.LARGE, False), (matmul_shapes.SMALL, True)],
+    "make_matmul_streaming": [(1, False), (4, True)],
+    "make_add_partials": [(False,), (True,)],
     "make_nearest_staged": [(33,)],
     "make_nearest_constant": [(np.ones((8, 32), np.float32),)],
 }
@@ -89,12 +93,8 @@ def lesson_kernels():
                 yield from [] if value.targetoptions.get("device") else [(name, value)]
     yield from ((f"solution:{name}", answer(name, solution(name))) for name in KERNELS)
     for path in chapters.find([]):
-        for each in nbformat.read(path, as_version=4).cells:
-            nodes = (
-                ast.parse(each.source.removeprefix("%%trace")).body
-                if each.cell_type == "code"
-                else []
-            )
+        for each in read(path):
+            nodes = ast.parse(each.source.removeprefix("%%trace")).body
             for at, node in enumerate(nodes):
                 if any("cuda.jit" in ast.unparse(d) for d in getattr(node, "decorator_list", ())):
                     source = "\n".join(
@@ -104,12 +104,14 @@ def lesson_kernels():
 
 
 def ptx_for(library, capability):
-    return library.get_asm_str(cc=tuple(map(int, capability.split(".")))).encode()
+    """For the target that a launch would have. The library already holds the assumed GPU's."""
+    return library.get_asm_str(cc=compilation.target_for(capability)).encode()
 
 
 def link(ptx, capability):
     """The size of the machine code, its report, and some counts from the PTX."""
-    flags = [f"-arch=sm_{capability.replace('.', '')}", "-no-cache", "-Xptxas=-v", "-verbose"]
+    architecture = "-arch=sm_{}{}{}".format(*compilation.target_for(capability))
+    flags = [architecture, "-no-cache", "-Xptxas=-v", "-verbose"]
     linker = nvjitlink.create(len(flags), flags)
     try:
         nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx, len(ptx), "kernel")
@@ -256,4 +258,6 @@ def types():
 if __name__ == "__main__":
     compilation.assume_gpu("9.0")
     question = {f.__name__: f for f in (lessons, types, generated, doubles, zigzags)}[sys.argv[1]]
+    gc.freeze()  # so that no collection searches Numba's modules again
     print(json.dumps(question(*sys.argv[2:])))
+    gc.freeze()  # nor, at the exit, all that was compiled

@@ -99,21 +99,27 @@ def test_every_flag_is_there_with_its_default(command):
     assert set(INTERFACE["commands"][command]) <= set(interface.commands()[command])
 
 
+# It times the operators, whose kernels are no longer the released ones. So it must say "stale".
+RETUNED = "library_speed"
+
+
 def test_a_released_recording_opens_whole(tmp_path):
     path, stored = RELEASED / "recording.json", fixture("recording.json")
     for name, run in stored["experiments"].items():
         result = measure.run(name, path)
-        assert (result.status, len(result.samples)) == ("recorded", len(run["samples"]))
+        status = "stale" if name == RETUNED else "recorded"
+        assert (result.status, len(result.samples)) == (status, len(run["samples"]))
     recording.save(recording.load(path), tmp_path / "again.json")
     assert json.loads((tmp_path / "again.json").read_bytes()) == stored
 
 
-def test_no_released_experiment_has_gone_stale(tmp_path):
+def test_no_other_released_experiment_has_gone_stale(tmp_path):
     data, released = json.loads(recording.locate("h100").read_bytes()), fixture("fingerprints.json")
     for name, fingerprint in released.items():
         data["experiments"][name]["fingerprint"] = fingerprint
     (tmp_path / "old.json").write_text(json.dumps(data), encoding="utf-8")
-    assert [n for n in released if measure.run(n, tmp_path / "old.json").status != "recorded"] == []
+    stale = [n for n in released if measure.run(n, tmp_path / "old.json").status != "recorded"]
+    assert stale == [RETUNED]
 
 
 def rows(path):

@@ -81,7 +81,7 @@ MACHINES = {
     ),
     "colab": (
         "3.13",
-        [*COLAB, "nbval", "pytest-xdist", "charset-normalizer", "ml-dtypes"],
+        [*COLAB, "nbval", "pytest-xdist", "charset-normalizer", "ml-dtypes<0.7"],
         "numba-cuda 0.28.2",
         ["python", "numba", "compiler", "figures", "magics"],
     ),

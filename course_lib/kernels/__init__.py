@@ -3,7 +3,7 @@
 A `make_` function builds a kernel around sizes that the compiler must know in advance.
 """
 
-from .arrays import Bytes, Handle, Indices, Longs, Matrix, Vector
+from .arrays import Bytes, HalfMatrix, HalfVector, Handle, Indices, Longs, Matrix, Vector, Words
 from .bandwidth import add_to_lines, make_lap_reading
 from .banks import negate_staged, read_banks
 from .coalescing import (
@@ -66,11 +66,14 @@ from .transpose import (
 
 __all__ = [
     "Bytes",
+    "HalfMatrix",
+    "HalfVector",
     "Handle",
     "Indices",
     "Longs",
     "Matrix",
     "Vector",
+    "Words",
     "add_to_lines",
     "block_sum",
     "chase",

@@ -28,12 +28,12 @@ def quantized(w: np.ndarray, bits: int) -> tuple[np.ndarray, np.ndarray]:
         scales = (largest / top_code + np.float32(TINY)).astype(np.float16)
         codes = np.nan_to_num(np.rint(groups / scales[..., None])).astype(np.int32)
     fields = codes.reshape(len(w), -1, 32 // bits) & (1 << bits) - 1
-    return np.bitwise_or.reduce(fields << np.arange(0, 32, bits, np.int32), axis=2), scales
+    return np.bitwise_or.reduce(fields << np.arange(0, 32, bits, dtype=np.int32), axis=2), scales
 
 
 def dequantized(words: np.ndarray, scales: np.ndarray, bits: int, cols: int) -> np.ndarray:
     """The float32 matrix that those words and scales stand for."""
-    at_top = words[..., None] << np.arange(32 - bits, -1, -bits, np.int32)
+    at_top = words[..., None] << np.arange(32 - bits, -1, -bits, dtype=np.int32)
     codes = (at_top >> 32 - bits).reshape(len(words), -1, GROUP)  # this shift keeps the sign
     with np.errstate(invalid="ignore"):
         weights = codes.astype(np.float32) * scales[..., None]

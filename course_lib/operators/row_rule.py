@@ -52,8 +52,8 @@ def plan(cols: int, itemsize: int = 4, aligned: bool = True) -> Plan:
         return Plan(width, count, threads, rows_per_block=128 // threads)
 
     if cols <= 32 * 1024:  # a row that fits in one block's registers
-        enough_threads = 512 if width == 4 else 128
-        while count < 32 and cols > count * enough_threads:
+        enough_threads = {8: 256, 16: 512} if width == 4 else {8: 128, 16: 128}  # by count
+        while count < 32 and cols > count * enough_threads[count]:
             count *= 2
         return Plan(width, count, threads=32 * math.ceil(cols / count / 32))
 
@@ -122,14 +122,13 @@ def transpose(queue: Queue, x: DeviceArray, y: DeviceArray) -> None:
 
 
 def headline_kernels() -> list[Kernel]:
-    """The kernels that `gpu-course bench` times."""
+    """The kernels that the experiment `library_speed` times."""
     chosen = plan(_HEADLINE_ROW)
     return [
         transpose_large,
         transpose_downward,
         row_launch("softmax", 1, chosen).kernel,
         row_launch("layernorm", 1, chosen).kernel,
-        row_launch("rmsnorm", 1, chosen, fused=False).kernel,
     ]
 
 

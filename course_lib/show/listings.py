@@ -2,6 +2,7 @@
 
 import difflib
 import html
+import inspect
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -43,9 +44,9 @@ class Diff(Listing):
 
 
 def _lines(kernel: Jitted) -> list[str]:
-    function = kernel_source.python_function(kernel)
-    if function is None:
-        raise TypeError(f"Only a @cuda.jit or @njit function can be listed, not {kernel!r}.")
+    function = kernel_source.python_function(kernel) or inspect.unwrap(kernel)
+    if not inspect.isfunction(function):
+        raise TypeError(f"Only a kernel or a Python function can be listed, not {kernel!r}.")
     return list(kernel_source.read(function).lines.values())
 
 

@@ -1,12 +1,10 @@
 """The figures that only chapter 10 draws."""
 
-import inspect
 from collections.abc import Mapping, Sequence
 
 from course_lib.measure.results import Result
 from course_lib.operators import row_rule
 from course_lib.show import style
-from course_lib.show.listings import Listing
 from course_lib.show.picture import FigureFrame, base2_axis, boxes, drawing
 from course_lib.tracing import TraceReport
 
@@ -61,10 +59,6 @@ def trips(
             left += 0.3
         axes.text(left - 0.1, row + 0.5, f"{totals[name]} trips", va="center", weight="bold")
     return frame
-
-
-def rule_listing() -> Listing:
-    return Listing(inspect.getsource(row_rule.plan).rstrip(), "python")
 
 
 @drawing

@@ -1,14 +1,11 @@
 """The figures that only chapter 11 draws."""
 
-import inspect
-from collections.abc import Callable
 
 from course_lib.hardware import WARP
 from course_lib.kernels.matmul_shapes import Tile
 from course_lib.measure.results import Result
 from course_lib.operators.product_rule import H100_SMS, TOP_RUNG, choose
 from course_lib.show import style
-from course_lib.show.listings import Listing
 from course_lib.show.picture import FigureFrame, boxes, drawing, label_ends
 from course_lib.show.plot_parts import name_bars
 from course_lib.show.selection import array_named
@@ -69,11 +66,6 @@ def thread_outputs(report: TraceReport, thread: int = 0, array: str = "c") -> Fi
         boxes(axes, [(1.28, 0.38 + 0.09 * at, 0.05, 0.05)], facecolor=colour, edgecolor="#bbbbbb")
         axes.text(1.35, 0.405 + 0.09 * at, text, va="center")
     return frame
-
-
-def listing(*functions: Callable[..., object]) -> Listing:
-    """As `show.source`, for functions that run on the host."""
-    return Listing("\n\n".join(map(inspect.getsource, functions)).rstrip(), "python")
 
 
 @drawing

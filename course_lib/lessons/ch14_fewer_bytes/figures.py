@@ -7,10 +7,12 @@ from course_lib.show import style
 from course_lib.show.picture import FigureFrame, base2_axis, drawing, label_ends
 from course_lib.show.plot_parts import log_y, name_bars, plot_times
 from course_lib.show.prediction_parts import frame_with_notes, outlined
+from course_lib.show.style import Look
 
 import numpy as np
 
 _SOLID = "#999999"
+_BESIDE: Look = {"textcoords": "offset points", "va": "center"}
 
 
 @drawing
@@ -33,9 +35,7 @@ def time_by_format(result: Result) -> FigureFrame:
     look = {"color": style.DRAM, "label": "its bytes, at a copy's rate", **style.MODEL}
     axes.vlines(by_bytes, rows - 0.45, rows + 0.45, **look)
     for row, end, time in zip(rows, np.maximum(micros, by_bytes), micros, strict=True):
-        axes.annotate(
-            f"{time:,.0f} µs", (end, row), (6, 0), textcoords="offset points", va="center"
-        )
+        axes.annotate(f"{time:,.0f} µs", (end, row), (6, 0), **_BESIDE)
     name_bars(axes, [f"{name}, {s.params['bytes'] / 1e6:,.0f} MB" for name, s in samples.items()])
     axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel="time for one matrix-vector product (µs)")
     axes.legend(frameon=False, loc="lower right", bbox_to_anchor=(1.15, 0))
@@ -88,8 +88,7 @@ def splits(result: Result) -> FigureFrame:
     blocks = [sample.params["blocks"] for sample in samples]
     times = plot_times(axes, blocks, samples, 1e6, style.INK)
     axes.axvline(sms, color=style.MUTED, linewidth=0.8)
-    look = {"textcoords": "offset points", "color": style.MUTED}
-    axes.annotate(f"a block for each of {sms} SMs", (sms, times.max()), (5, 0), **look)
+    axes.annotate(f"a block for each of {sms} SMs", (sms, times.max()), (5, 0), **_BESIDE)
     base2_axis(axes, blocks, lambda total: f"{total / blocks[0]:.0f}\n({total:,.0f})")
     axes.set(ylim=(0, 1.1 * times.max()), xlabel="splits of K (and blocks)", ylabel="time (µs)")
     return frame
@@ -110,15 +109,15 @@ def token_rates(
     )
     [axes] = frame.panels(left=0.8, right=0.3, top=0.55, bottom=bottom + 0.45)
     for row, name in enumerate(predicted):
-        most, beside = 1 / floors[name], {"textcoords": "offset points", "va": "center"}
+        most = 1 / floors[name]
         if name not in rates:
-            axes.annotate("does not fit in its memory", (0, row), (6, 0), **beside)
+            axes.annotate("does not fit in its memory", (0, row), (6, 0), **_BESIDE)
             continue
         axes.barh(row, rates[name], 0.6, **outlined(style.DRAM))
-        axes.annotate(f"{rates[name]:,.0f}", (0, row), (6, 0), weight="bold", **beside)
+        axes.annotate(f"{rates[name]:,.0f}", (0, row), (6, 0), weight="bold", **_BESIDE)
         axes.vlines(most, row - 0.42, row + 0.42, color=style.ACCENT, **style.CEILING)
         text = f"DRAM allows {most:,.0f}"
-        axes.annotate(text, (most, row), (5, 0), color=style.ACCENT, **beside)
+        axes.annotate(text, (most, row), (5, 0), color=style.ACCENT, **_BESIDE)
     name_bars(axes, [*predicted])
     axes.set(xlim=(0, 1.27 / min(floors.values())), ylim=(len(predicted) - 0.5, -0.5))
     axes.set_xlabel("tokens a second, for the weights of Llama 3 8B alone")
