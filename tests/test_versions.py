@@ -43,6 +43,7 @@ DEPENDS_ON = {
     "numba": [  # its types, its simulator and its private names, and NumPy's arithmetic
         "tests/test_intrinsics.py",
         "tests/test_kernels.py",
+        "tests/test_low_precision.py",
         "tests/test_textures.py",
         "tests/test_trace_against_hardware.py",
         "tests/test_trace_findings.py",

@@ -113,7 +113,7 @@ def token_rates(
         if name not in rates:
             axes.annotate("does not fit in its memory", (0, row), (6, 0), **_BESIDE)
             continue
-        axes.barh(row, rates[name], 0.6, **outlined(style.DRAM))
+        axes.barh(row, rates[name], 0.6, **outlined("DRAM"))
         axes.annotate(f"{rates[name]:,.0f}", (0, row), (6, 0), weight="bold", **_BESIDE)
         axes.vlines(most, row - 0.42, row + 0.42, color=style.ACCENT, **style.CEILING)
         text = f"DRAM allows {most:,.0f}"
