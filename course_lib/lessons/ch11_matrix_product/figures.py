@@ -1,6 +1,5 @@
 """The figures that only chapter 11 draws."""
 
-
 from course_lib.hardware import WARP
 from course_lib.kernels.matmul_shapes import Tile
 from course_lib.measure.results import Result

@@ -10,6 +10,7 @@ from course_lib.kernels.support import repeat
 from course_lib.lessons.common.workloads import signed
 from course_lib.measure.results import Sample
 from course_lib.measure.timer import time_gpu
+from course_lib.operators.libraries import Array
 from course_lib.support.aliases import DeviceArray
 
 import numpy as np
@@ -61,7 +62,9 @@ class Product:
         self, arrays: list[DeviceArray], bits: int | None, x: np.ndarray, answer: np.ndarray
     ) -> None:
         shape = len(answer), len(x)
-        self.w = operators.Quantized(arrays[0], arrays[1], bits, shape) if bits else arrays[0]
+        self.w: Array = (
+            operators.Quantized(arrays[0], arrays[1], bits, shape) if bits else arrays[0]
+        )
         self.x, self.y = cuda.to_device(x), cuda.device_array(len(answer), x.dtype)
         moved = sum(each.nbytes for each in (*arrays, self.x, self.y))
         self.params: dict[str, float] = {"rows": shape[0], "cols": shape[1], "bytes": moved}
