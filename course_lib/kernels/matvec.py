@@ -125,16 +125,16 @@ def make_matvec_quantized(
             totals[r] = 0
         top, col = uint32(cuda.blockIdx.x * ROWS), uint32(step * cuda.threadIdx.x)
         while col < uint32(len(x)):
-            for r in range(ROWS):  # 1. Load 16 bytes of codes from each row, and their scale.
+            for r in range(ROWS):  # Load 16 bytes of codes from each row, and their scale.
                 row = min(uint32(top + r), uint32(len(words) - 1))
                 store_wide(packed, (r, 0), load_once(words, (row, col // per_word)))
                 scale[r], sums[r] = scales[row, col // GROUP], 0
             read_x(x, col, x_part)
-            add_word(packed, 0, x_part, sums)  # 2. Unpack them, and multiply by x.
+            add_word(packed, 0, x_part, sums)  # Unpack them, and multiply by x.
             add_word(packed, 1, x_part, sums)
             add_word(packed, 2, x_part, sums)
             add_word(packed, 3, x_part, sums)
-            for r in range(ROWS):  # 3. Scale each sum once, and not each weight.
+            for r in range(ROWS):  # Scale each sum once, and not each weight.
                 totals[r] += sums[r] * scale[r]
             col = uint32(col + step * threads)
         write_sums(totals, cuda.shared.array((warps, ROWS), float32), top, y)

@@ -14,7 +14,7 @@ from .results import Timing
 _MIN_RUNS, _MAX_RUNS = 5, 25
 _BUDGET = 0.25  # seconds of timed work, after which _MIN_RUNS is enough
 _WARM_UP = 0.02  # seconds, to let the clock speed rise
-_MIN_BUSY_STEPS, _MAX_BUSY_STEPS = 1 << 17, 1 << 26
+_MIN_BUSY_STEPS, _MAX_BUSY_STEPS = 1 << 17, 1 << 28
 
 
 class MeasurementError(RuntimeError):

@@ -12,6 +12,7 @@ from matplotlib.colors import to_rgba
 from . import rounding
 
 _CENTRED: Look = {"ha": "center", "va": "center"}
+_LABEL = {"facecolor": "white", "edgecolor": "none", "pad": 1.2}
 _FIELDS = {"sign": "#999999", "exponent": style.AMBER, "mantissa": style.L2}
 
 
@@ -19,7 +20,7 @@ _FIELDS = {"sign": "#999999", "exponent": style.AMBER, "mantissa": style.L2}
 def float_formats() -> FigureFrame:
     """The fields of the three kinds of float, with what each can hold."""
     frame = FigureFrame(
-        "To fit in 16 bits, bfloat16 gives up digits, and float16 gives up range as well",
+        "In 16 bits, bfloat16 keeps the range, and float16 keeps more digits",
         "A diagram, with a box for each bit",
         "float32 has 8 bits of exponent and 23 of mantissa, bfloat16 has 8 and 7, and float16 has "
         "5 and 10.",
@@ -35,7 +36,7 @@ def float_formats() -> FigureFrame:
             cells = [(left + bit, top, 1, 0.7) for bit in range(bits)]
             boxes(sheet, cells, facecolor=to_rgba(colour, 0.55), edgecolor="white", linewidth=1)
             if bits > 1:
-                sheet.text(left + bits / 2, top + 0.37, f"{bits} bits", **_CENTRED)
+                sheet.text(left + bits / 2, top + 0.37, f"{bits} bits", bbox=_LABEL, **_CENTRED)
             if row == 0:
                 sheet.text(left + bits / 2, 0.45, name, color=style.MUTED, **_CENTRED)
             left += bits
@@ -55,7 +56,7 @@ def groups(weights: np.ndarray, bits: int, group: int) -> FigureFrame:
     frame = FigureFrame(
         f"{bits} bits in groups of {group} cost {bits + 16 / group:.3g} bits a weight, "
         f"for an error of {error:.1%}",
-        "Worked out from these weights. The error is the root mean square, as a share of theirs",
+        "Worked out from these weights. The error is a typical (root mean square) error over a typical weight",
         "Each group has its own evenly spaced values, which reach just to its largest weight.",
     )
     [axes] = frame.panels(right=0.15, top=0.7)

@@ -11,7 +11,7 @@ from course_lib.show.style import Look
 
 import numpy as np
 
-_SOLID = "#999999"
+_SOLID = "#bbbbbb"
 _BESIDE: Look = {"textcoords": "offset points", "va": "center"}
 
 
@@ -34,8 +34,8 @@ def time_by_format(result: Result) -> FigureFrame:
     axes.barh(rows, micros, 0.62, color=_SOLID, label="measured")
     look = {"color": style.DRAM, "label": "its bytes, at a copy's rate", **style.MODEL}
     axes.vlines(by_bytes, rows - 0.45, rows + 0.45, **look)
-    for row, end, time in zip(rows, np.maximum(micros, by_bytes), micros, strict=True):
-        axes.annotate(f"{time:,.0f} µs", (end, row), (6, 0), **_BESIDE)
+    for row, time in zip(rows, micros, strict=True):
+        axes.annotate(f"{time:,.0f} µs", (0, row), (4, 0), **_BESIDE)
     name_bars(axes, [f"{name}, {s.params['bytes'] / 1e6:,.0f} MB" for name, s in samples.items()])
     axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel="time for one matrix-vector product (µs)")
     axes.legend(frameon=False, loc="lower right", bbox_to_anchor=(1.15, 0))
