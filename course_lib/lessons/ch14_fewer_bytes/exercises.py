@@ -12,6 +12,7 @@ from course_lib.grading.budgets import (
     shared_allowance,
 )
 from course_lib.grading.exercise import (
+    COPY,
     Answer,
     FunctionExercise,
     KernelExercise,
@@ -215,6 +216,7 @@ EXERCISES = (
             Limit(SECTORS, 2400, ALONG_ROWS, quiet=True),
         ],
         repair=True,
+        baseline=COPY,  # the starter's results are wrong, so it cannot be timed
         pitfall="Each lane adds up the squares of every 32nd element, starting from its own.",
         diagnose=_float16_mistake,
     ),
