@@ -100,6 +100,14 @@ def test_what_numba_lacks_for_bfloat16_is_named(body, words):
     assert (error.kind, words in error.message) == ("invalid", True)
 
 
+@pytest.mark.compiler
+def test_numbas_own_name_for_bfloat16_converts_too():
+    from numba.cuda.bf16 import bfloat16 as numbas
+
+    kernel = kernel_of("y[i] = numbas(x[i])", numbas=numbas)
+    assert both(kernel, 1, 2, np.float32([257, 259]), floats(2))[0].tolist() == [256, 260]
+
+
 def test_bfloat16_goes_to_the_device_and_back():
     x = values("bfloat16", 12).reshape(3, 4)
     back = cuda.to_device(x).copy_to_host()

@@ -41,7 +41,9 @@ SHORT = {
     "raises_after_an_error": "unset[1, 1](x)\n1 / 0",
     "wrong_arguments": "add_one[1, 32](x, x)",
     "no_brackets": "add_one(x)",
-    "interrupted": "import signal\nsignal.raise_signal(signal.SIGINT)",
+    "interrupted": """import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts by ignoring it
+signal.raise_signal(signal.SIGINT)""",
     "out_of_bounds": "add_one[3, 32](x)\nprint('went on')",
     "stops": """try:
     add_one[3, 32](x)

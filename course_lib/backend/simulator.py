@@ -1,18 +1,20 @@
 """Teaches Numba's simulator what the compiler accepts, so that each kernel has one source.
 
-It adds warp shuffles, `syncwarp`, `alignment=` on arrays, and the `jit` options that only concern
-the compiler.
+It adds warp shuffles, `syncwarp`, `alignment=` on arrays, bfloat16, and the `jit` options that only
+concern the compiler.
 """
 
 import functools
 import inspect
 import math
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from course_lib.hardware.warps import SHUFFLES, WARP
 from course_lib.support.aliases import Dims, NumbaType
+from course_lib.support.dtypes import BFLOAT16
 
 import numpy as np
 from numba import cuda
@@ -166,8 +168,14 @@ def _add_options() -> None:
     cuda.jit = jit
 
 
+def _add_bfloat16() -> None:
+    if module := sys.modules.get("numba.cuda.bf16"):  # numba-cuda's simulator leaves it as None
+        vars(module)["bfloat16"] = BFLOAT16.type
+
+
 def install() -> None:
     if not hasattr(cuda.jit, "__wrapped__"):
         _add_warps()
         _add_alignment()
         _add_options()
+        _add_bfloat16()

@@ -56,7 +56,7 @@ def groups(weights: np.ndarray, bits: int, group: int) -> FigureFrame:
     frame = FigureFrame(
         f"{bits} bits in groups of {group} cost {bits + 16 / group:.3g} bits a weight, "
         f"for an error of {error:.1%}",
-        "Worked out from these weights. The error is a typical (root mean square) error over a typical weight",
+        "Worked out from these weights, with root mean squares as the typical sizes",
         "Each group has its own evenly spaced values, which reach just to its largest weight.",
     )
     [axes] = frame.panels(right=0.15, top=0.7)
