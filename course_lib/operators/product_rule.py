@@ -20,10 +20,9 @@ from course_lib.kernels.matmul_shapes import (
 )
 from course_lib.support.aliases import DeviceArray, Kernel
 
-from .queue import Queue
+from .queue import H100_SMS, Queue
 
 TOP_RUNG = Tile(matmul_parts.TILE, matmul_parts.TILE, 8, 16)
-H100_SMS = 132
 
 # The numbers below were fitted on an H100. Elsewhere they can cost speed, but never accuracy.
 # A tile's speed on a full SM, as a share of the top rung's.

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 
 from course_lib.backend import device_views
+from course_lib.hardware.cards import CARDS
 from course_lib.kernels.launches import Launch
 from course_lib.support.aliases import Argument, DeviceArray
 
@@ -13,7 +14,7 @@ import numpy as np
 from numba import config, cuda
 
 FLOAT32 = np.dtype(np.float32)
-_SIMULATED_MULTIPROCESSORS = 132  # an H100's, so that a rule takes the paths that it takes there
+H100_SMS = CARDS["H100"].multiprocessors
 
 
 class Queue:
@@ -30,7 +31,7 @@ class Queue:
     @property
     def multiprocessors(self) -> int:
         if config.ENABLE_CUDASIM:
-            return _SIMULATED_MULTIPROCESSORS
+            return H100_SMS  # so that a rule takes the paths that it takes there
         return int(cuda.get_current_device().MULTIPROCESSOR_COUNT)
 
     def launch(self, launch: Launch, *args: Argument) -> None:

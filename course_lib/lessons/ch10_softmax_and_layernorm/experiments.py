@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from course_lib import kernels, operators
+from course_lib import kernels
 from course_lib.kernels.launches import Launch
 from course_lib.lessons.common import workloads
 from course_lib.measure.experiment import experiment
@@ -76,10 +76,5 @@ def row_shapes(gpu: Gpu) -> Iterator[Sample]:
     for cols in _MODEL_LENGTHS:
         rows = gibibyte_floats(gpu) // cols
         for name in _ROW_OPERATORS:
-            yield from _beside_pytorch(getattr(workloads, name)(rows, cols))
+            yield from getattr(workloads, name)(rows, cols).beside_library(name, "PyTorch")
         yield workloads.copy(rows, cols)
-
-
-def _beside_pytorch(workload: workloads.Workload) -> Iterator[Sample]:
-    yield workload.sample(workload.name, getattr(operators, workload.name))
-    yield from workload.baseline(f"{workload.name}: PyTorch")

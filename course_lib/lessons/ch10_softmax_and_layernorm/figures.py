@@ -6,6 +6,7 @@ from course_lib.measure.results import Result
 from course_lib.operators import row_rule
 from course_lib.show import style
 from course_lib.show.picture import FigureFrame, base2_axis, boxes, drawing
+from course_lib.show.plot_parts import origins
 from course_lib.tracing import TraceReport
 
 import numpy as np
@@ -133,10 +134,9 @@ def shapes(result: Result, softmaxes: Result, norms: Result) -> FigureFrame:
         min(min(lines[label].values()) for lines in panels.values())
         for label in ("the rule", "a block for each row")
     )
-    origins = dict.fromkeys(each.origin for each in (result, softmaxes, norms))
     frame = FigureFrame(
         f"A block for each row falls to {fixed:.2f} of a copy. The rule keeps at least {ruled:.2f}",
-        ". ".join(origins),
+        origins(result, softmaxes, norms),
         "Speed as a share of a copy's against the row's length, for softmax and for LayerNorm.",
     )
     both = frame.panels((1, 1), top=0.9, gap=0.45)

@@ -3,7 +3,8 @@
 from course_lib.hardware import WARP
 from course_lib.kernels.matmul_shapes import Tile
 from course_lib.measure.results import Result
-from course_lib.operators.product_rule import H100_SMS, TOP_RUNG, choose
+from course_lib.operators.product_rule import TOP_RUNG, choose
+from course_lib.operators.queue import H100_SMS
 from course_lib.show import style
 from course_lib.show.picture import FigureFrame, boxes, drawing, label_ends
 from course_lib.show.plot_parts import name_bars

@@ -60,17 +60,12 @@ def library_speed(gpu: Gpu) -> Iterator[Sample]:
     n = largest_product(gpu)
     shapes = (n,) * 3, (n // 4,) * 3, (2 * n,) * 3, (n - 95, n + 3, n - 37)
     for label, shape in zip(PRODUCTS, shapes, strict=True):
-        yield from _beside_library(label, workloads.product(*shape), "cuBLAS")
+        yield from workloads.product(*shape).beside_library(label, "cuBLAS")
     yield _transpose(*nearly_square(gibibyte_floats(gpu)))
     rows = gibibyte_floats(gpu) // ROW
-    yield from _beside_library("softmax", workloads.softmax(rows, ROW), "PyTorch")
-    yield from _beside_library("layernorm", workloads.layernorm(rows, ROW), "PyTorch")
+    yield from workloads.softmax(rows, ROW).beside_library("softmax", "PyTorch")
+    yield from workloads.layernorm(rows, ROW).beside_library("layernorm", "PyTorch")
     yield workloads.copy(rows, ROW)
-
-
-def _beside_library(label: str, workload: workloads.Workload, library: str) -> Iterator[Sample]:
-    yield workload.sample(label, getattr(operators, workload.name))
-    yield from workload.baseline(f"{label}: {library}")
 
 
 def _transpose(rows: int, cols: int) -> Sample:

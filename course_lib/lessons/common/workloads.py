@@ -7,6 +7,7 @@ import gc
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from course_lib import operators
 from course_lib.kernels.layernorm import EPSILON
 from course_lib.kernels.support import flag_far, repeat
 from course_lib.measure.harness import poisoned
@@ -49,6 +50,11 @@ class Workload:
             yield Sample(
                 label, self.params, baselines.timed(self.name, self.inputs, self.solved_by)
             )
+
+    def beside_library(self, label: str, library: str) -> Iterator[Sample]:
+        """The time of our operator, and the library's under a label such as "matmul: cuBLAS"."""
+        yield self.sample(label, getattr(operators, self.name))
+        yield from self.baseline(f"{label}: {library}")
 
 
 def _near(out: DeviceArray, answer: np.ndarray, tolerance: float) -> bool:

@@ -69,9 +69,7 @@ def decoding_speed(gpu: Gpu) -> Iterator[Sample]:
         yield _square(gpu, name).sample(f"matvec_{name}")
     yield from _cublas("matvec: cuBLAS", _square(gpu, "float16"))
     rows = gibibyte_floats(gpu) // ROW
-    workload = workloads.rmsnorm(rows, ROW)
-    yield workload.sample("rmsnorm", operators.rmsnorm)
-    yield from workload.baseline("rmsnorm: PyTorch")
+    yield from workloads.rmsnorm(rows, ROW).beside_library("rmsnorm", "PyTorch")
     yield workloads.copy(rows, ROW)
 
 
